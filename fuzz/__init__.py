@@ -1,0 +1,1 @@
+"""The differential fuzzer: plan, scenario, servers, observation, comparison, finding."""

@@ -1,0 +1,1 @@
+"""The TLA+ spec of the flush rules, and the code that has TLC check it."""

@@ -1,0 +1,1 @@
+"""Checks that batched apply in PostgreSQL's logical replication is invisible."""

@@ -1,0 +1,1 @@
+"""Getting, building and running PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Rendering what a run found, for people and for programs."""

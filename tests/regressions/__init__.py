@@ -1,0 +1,1 @@
+"""Stored scenarios, which every check replays before it fuzzes."""
