@@ -1,1 +1,65 @@
-"""The Python twin of the spec."""
+"""The Python twin of the spec. `predict` says what a subscriber does with a stream of messages."""
+
+from flushcheck.model.messages import (
+    TOP_LEVEL,
+    Begin,
+    Change,
+    Commit,
+    CommitPrepared,
+    Delete,
+    Delivery,
+    Insert,
+    Message,
+    Other,
+    Prepare,
+    RollbackPrepared,
+    StreamAbort,
+    StreamStart,
+    StreamStop,
+    Truncate,
+    Update,
+)
+from flushcheck.model.outcomes import (
+    ApplyError,
+    Batch,
+    ErrorKind,
+    Observation,
+    OutOfScope,
+    Prediction,
+)
+from flushcheck.model.prediction import predict, predict_single_row
+from flushcheck.model.rules import Action, Batching, Rule
+from flushcheck.model.schema import Relation, Row
+
+__all__ = [
+    "TOP_LEVEL",
+    "Action",
+    "ApplyError",
+    "Batch",
+    "Batching",
+    "Begin",
+    "Change",
+    "Commit",
+    "CommitPrepared",
+    "Delete",
+    "Delivery",
+    "ErrorKind",
+    "Insert",
+    "Message",
+    "Observation",
+    "Other",
+    "OutOfScope",
+    "Prediction",
+    "Prepare",
+    "Relation",
+    "RollbackPrepared",
+    "Row",
+    "Rule",
+    "StreamAbort",
+    "StreamStart",
+    "StreamStop",
+    "Truncate",
+    "Update",
+    "predict",
+    "predict_single_row",
+]
