@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Exported and quoted below, so that a path with spaces or quotes stays one word.
+export PATCH
+
+.PHONY: run test lint lock
+
+run: .venv/installed
+	$(BIN)/flushcheck check $(if $(value PATCH),--patch "$$PATCH") $(ARGS)
+
+test: .venv/installed
+	$(BIN)/pytest $(ARGS)
+
+# mypy cannot follow the editable install's mapping of folders, so it checks an installed copy.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --target build/installed .
+	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml flushcheck
+
+lock: .venv/installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11.4 \
+		--generate-hashes --no-header --no-annotate --output-file requirements.lock
+
+.venv/installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv || { \
+		apt-get update && apt-get install -y python3-venv && $(PYTHON) -m venv --clear .venv; } || { \
+		echo "Python's venv module is needed. Run: sudo apt-get install python3-venv"; exit 2; }
+	$(BIN)/pip install --quiet --require-hashes --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

@@ -1,0 +1,56 @@
+"""What the servers under test can do, found by asking them."""
+
+from dataclasses import dataclass
+
+from flushcheck.fuzz.testbed import Testbed
+from flushcheck.postgres.cluster import Cluster
+from flushcheck.postgres.sides import may_change_the_sender
+from flushcheck.postgres.subject import Builds
+
+_LIMITS = """
+SELECT name, min_val::bigint, boot_val::bigint FROM pg_settings
+WHERE vartype = 'integer' AND context IN ('sighup', 'superuser', 'user')
+  AND name ~ 'batch|buffer|multi_insert' ORDER BY name
+"""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A setting that the patch adds, and whose name suggests that it bounds a batch."""
+
+    name: str
+    lowest: int
+    default: int
+
+
+@dataclass(frozen=True)
+class Abilities:
+    base_version: str = ""
+    candidate_version: str = ""
+    major: int = 18
+    limits: tuple[Limit, ...] = ()
+    has_amcheck: bool = True
+    patched_publisher: bool = False
+
+    @property
+    def gaps(self) -> list[str]:
+        return [] if self.has_amcheck else ["B-tree integrity, because amcheck is not installed"]
+
+
+def probe(testbed: Testbed, builds: Builds) -> Abilities:
+    for subscriber in (testbed.base, testbed.candidate):
+        subscriber.reset()
+    base, candidate = testbed.base.cluster, testbed.candidate.cluster
+    known = {name for name, _, _ in base.rows(_LIMITS)}
+    return Abilities(
+        base_version=base.value("SHOW server_version"),
+        candidate_version=candidate.value("SHOW server_version"),
+        major=min(_major(base), _major(candidate)),
+        limits=tuple(Limit(*row) for row in candidate.rows(_LIMITS) if row[0] not in known),
+        has_amcheck=testbed.base.has_amcheck and testbed.candidate.has_amcheck,
+        patched_publisher=may_change_the_sender(builds.changed_files),
+    )
+
+
+def _major(cluster: Cluster) -> int:
+    return cluster.session().info.server_version // 10000

@@ -1,0 +1,199 @@
+"""How two observations differ."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from flushcheck.fuzz.observation import Observation, Row
+from flushcheck.postgres.log import Entry
+
+
+class Kind(StrEnum):
+    """Most harmful first."""
+
+    ROWS_LOST = "rows-lost"
+    ROWS_DIFFER = "rows-differ"
+    INDEX_DAMAGED = "index-damaged"
+    ERROR_MISSED = "error-missed"
+    CRASH = "crash"
+    HANG = "hang"
+    INTERNAL_ERROR = "internal-error"
+    ERROR_ADDED = "error-added"
+    SIDE_EFFECTS = "side-effects"
+    PROGRESS = "progress"
+    WRONG_ERROR = "wrong-error"
+    ERROR_DETAIL = "error-detail"
+    STATISTICS = "statistics"
+    WARNING = "warning"
+    ERROR_CONTEXT = "error-context"
+
+    @property
+    def rank(self) -> int:
+        return list(Kind).index(self)
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Kind
+    summary: str
+    # Where the candidate itself names the fault (an assertion, an internal error): those words.
+    signature: str = ""
+    lines: tuple[str, ...] = ()
+
+    @property
+    def symptom(self) -> tuple[Kind, str]:
+        return self.kind, self.signature
+
+
+# Errors that data, constraints, rights or user code raise. Any other is the server's own.
+_DATA_ERROR_CLASSES = ("22", "23", "42", "54", "P0")
+_INCONCLUSIVE_CLASSES = ("XX", "40", "57", "08006", "08001")
+_SHOWN_ROWS = 3
+
+
+def base_fault(base: Observation) -> str | None:
+    """Why the base is no standard to compare with, if it isn't."""
+    if base.crash or base.hang:
+        return f"the base crashed: {base.crash}" if base.crash else f"the base hung: {base.hang}"
+    if base.error and base.error.sqlstate.startswith(_INCONCLUSIVE_CLASSES):
+        return f"the base failed with {base.error.sqlstate}: {_template(base.error.message)}"
+    return None
+
+
+def first_difference(base: Observation, candidate: Observation) -> Difference | None:
+    """Causes come before their effects: after another error, other rows are no news."""
+    return next(_differences(base, candidate), None)
+
+
+def _differences(base: Observation, candidate: Observation) -> Iterator[Difference]:
+    if candidate.crash:
+        yield Difference(Kind.CRASH, f"The server crashes: {candidate.crash}", candidate.crash)
+    if candidate.hang:
+        yield Difference(Kind.HANG, f"Apply never catches up ({candidate.hang})")
+    yield from _errors(base.error, candidate.error)
+    yield from _tables(base, candidate)
+    yield from _indexes(base, candidate)
+    if (base.progress, base.prepared) != (candidate.progress, candidate.prepared):
+        yield Difference(Kind.PROGRESS, "Replication progress or prepared transactions differ")
+    if base.error and candidate.error and _details(base.error) != _details(candidate.error):
+        yield Difference(Kind.ERROR_DETAIL, "The error has another DETAIL or HINT")
+    # A counter that only one side has is a feature of the patch.
+    for name in sorted(base.statistics.keys() & candidate.statistics.keys()):
+        if base.statistics[name] != candidate.statistics[name]:
+            yield Difference(Kind.STATISTICS, f"pg_stat_subscription_stats.{name} differs")
+    yield from _notices(base.notices, candidate.notices)
+    if base.error and candidate.error and base.error.context != candidate.error.context:
+        yield Difference(Kind.ERROR_CONTEXT, "The error is the same, but has another CONTEXT")
+
+
+def _details(error: Entry) -> tuple[str, str, str]:
+    return error.severity, error.detail, error.hint
+
+
+def _errors(base: Entry | None, candidate: Entry | None) -> Iterator[Difference]:
+    if candidate is None:
+        if base:
+            yield Difference(
+                Kind.ERROR_MISSED, f"Apply accepts what it should refuse: {base.message}"
+            )
+    elif base and (base.sqlstate, base.message) == (candidate.sqlstate, candidate.message):
+        return
+    elif not candidate.sqlstate.startswith(_DATA_ERROR_CLASSES):
+        place = _place(candidate)
+        summary = f'Apply fails with "{candidate.message}"{place}'
+        yield Difference(Kind.INTERNAL_ERROR, summary, _template(candidate.message) + place)
+    elif base is None:
+        yield Difference(
+            Kind.ERROR_ADDED, f"Apply refuses what it should accept: {candidate.message}"
+        )
+    else:
+        summary = f"The first error is {candidate.sqlstate}, where it should be {base.sqlstate}"
+        if base.sqlstate == candidate.sqlstate:
+            summary = f"The first error is another {base.sqlstate}"
+        yield Difference(Kind.WRONG_ERROR, summary)
+
+
+def _place(error: Entry) -> str:
+    """One internal error can come from several callers, which are separate faults."""
+    if "function" not in error.context:
+        return ""
+    during_insert = 'message type "INSERT"' in error.context
+    return f" in user code, {'during' if during_insert else 'outside'} an INSERT"
+
+
+def _template(message: str) -> str:
+    return re.sub(r'"[^"]*"|0x\w+|\d+|(?<=: ).*', "_", message)
+
+
+def _tables(base: Observation, candidate: Observation) -> Iterator[Difference]:
+    if base.tables.keys() != candidate.tables.keys():
+        yield Difference(Kind.ROWS_DIFFER, "The subscribers have different tables")
+        return
+    changed = {
+        name: table for name, table in base.tables.items() if table != candidate.tables[name]
+    }
+    subscribed = [name for name in sorted(changed) if changed[name].subscribed]
+    names = subscribed or sorted(changed)
+    expected = {name: base.tables[name].rows for name in names}
+    found = {name: candidate.tables[name].rows for name in names}
+    if not names:
+        return
+    lines = _row_lines(expected, found)
+    if not subscribed:
+        summary = f"Triggers or functions saw or did something else (table {', '.join(names)})"
+        yield Difference(Kind.SIDE_EFFECTS, summary, lines=lines)
+    elif all(found[name] <= expected[name] for name in names):
+        lost = sum((expected[name] - found[name]).total() for name in names)
+        summary = f"{lost} committed row{'s are' if lost > 1 else ' is'} missing, with no error"
+        yield Difference(Kind.ROWS_LOST, summary, lines=lines)
+    else:
+        yield Difference(Kind.ROWS_DIFFER, f"Rows differ in {', '.join(names)}", lines=lines)
+
+
+def _indexes(base: Observation, candidate: Observation) -> Iterator[Difference]:
+    # An index on a mislabelled function fails amcheck on the base as well.
+    for index in sorted(candidate.damaged_indexes.keys() - base.damaged_indexes.keys()):
+        summary = f"amcheck finds {index} damaged"
+        yield Difference(Kind.INDEX_DAMAGED, summary, lines=(candidate.damaged_indexes[index],))
+    if base.probes != candidate.probes:
+        lines = _row_lines(base.probes, candidate.probes)
+        summary = "The tables are the same, but a query on them gives other rows"
+        yield Difference(Kind.INDEX_DAMAGED, summary, lines=lines)
+
+
+def _notices(base: Counter[Entry], candidate: Counter[Entry]) -> Iterator[Difference]:
+    for entry in candidate - base:
+        summary = f"Only the candidate logs {entry.severity}: {entry.message}"
+        yield Difference(Kind.WARNING, summary, _template(entry.message))
+    for entry in base - candidate:
+        summary = f"Only the base logs {entry.severity}: {entry.message}"
+        yield Difference(Kind.WARNING, summary, _template(entry.message))
+
+
+def _row_lines(
+    base: Mapping[str, Counter[Row]], candidate: Mapping[str, Counter[Row]]
+) -> tuple[str, ...]:
+    lines = []
+    for name, expected in base.items():
+        found = candidate[name]
+        for side, rows in (("base", expected - found), ("candidate", found - expected)):
+            if rows:
+                lines.append(f"{name}, only on the {side}: {_some_rows(rows)}")
+    return tuple(lines)
+
+
+def _some_rows(rows: Counter[Row]) -> str:
+    shown = sorted(map(_row_text, rows.elements()), key=lambda text: (len(text), text))
+    more = f" and {len(shown) - _SHOWN_ROWS} more" if len(shown) > _SHOWN_ROWS else ""
+    return ", ".join(shown[:_SHOWN_ROWS]) + more
+
+
+def _row_text(row: Row) -> str:
+    def cell(value: str | None) -> str:
+        if value is None:
+            return "NULL"
+        return value if len(value) <= 70 else f"{value[:20]}...{value[-8:]} [{len(value)} long]"
+
+    return f"({', '.join(map(cell, row))})"

@@ -1,0 +1,339 @@
+"""The features that a subscriber's table can have. To add one, add an entry to one of the GROUPS.
+
+In the SQL, {t} is the table, {on} the table or partition that the feature is put on, {name} a
+name unique to this use, and {view} an expression for all that user code can see.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+from flushcheck.fuzz.rows import Row
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    # A table takes only the first of its features with the same slot.
+    slot: str = ""
+    since: int = 17
+
+    prelude: tuple[str, ...] = ()
+    # A name and a definition, which replaces that of k or v, or adds a column.
+    column: tuple[str, str] | None = None
+    publisher_column: tuple[str, str] | None = None
+    reversed_columns: bool = False
+    constraint: str = ""
+    # Run after the rows that are already on the subscriber have been put in.
+    statements: tuple[str, ...] = ()
+    probe: str = ""
+    # PostgreSQL allows it on partitions, but not always on their parent.
+    leaves_only: bool = False
+    # Its effect on an UPDATE depends on page layout, which batching may change.
+    forbids_updates: bool = False
+
+    # For the model: a row's unique key, and the SQLSTATE with which a row is refused.
+    modelled: bool = True
+    key: Callable[[Row], Hashable | None] = lambda row: None
+    refusal: Callable[[Row], str | None] = lambda row: None
+
+
+SEEN_TABLE = "CREATE TABLE seen (n int GENERATED ALWAYS AS IDENTITY, what text)"
+_ROWS = "(SELECT count(*) FROM public.{t})"
+
+
+def _function(signature: str, body: str) -> str:
+    return f"CREATE FUNCTION {signature} LANGUAGE plpgsql AS $$BEGIN {body}; END$$"
+
+
+def _note(row: str) -> str:
+    return f"INSERT INTO public.seen (what) VALUES (concat_ws(' ', '{{name}}', {row}, {{view}}))"
+
+
+def _trigger(
+    name: str, when: str, body: str, *, enable: str = "ALWAYS", each: str = "FOR EACH ROW"
+) -> Feature:
+    kind = "CONSTRAINT TRIGGER" if "DEFERRABLE" in each else "TRIGGER"
+    statements = (
+        _function("{name}() RETURNS trigger", body),
+        f"CREATE {kind} {{name}} {when} ON {{on}} {each} EXECUTE FUNCTION {{name}}()",
+        *([f"ALTER TABLE {{on}} ENABLE {enable} TRIGGER {{name}}"] if enable else []),
+    )
+    prelude = (SEEN_TABLE,) if "public.seen" in body else ()
+    return Feature(name, prelude=prelude, statements=statements, modelled=bool(prelude))
+
+
+def _user_code(name: str, signature: str, body: str) -> Feature:
+    prelude = (SEEN_TABLE,) if "public.seen" in body else ()
+    functions = (*prelude, _function(f"{{name}}{signature}", body))
+    return Feature(name, prelude=functions, modelled=False)
+
+
+def _check(name: str, body: str) -> Feature:
+    # NOT VALID spares the rows that are already there.
+    statement = "ALTER TABLE {on} ADD CHECK ({name}(id)) NOT VALID"
+    return replace(_user_code(name, "(int) RETURNS bool", body), statements=(statement,))
+
+
+def _index(name: str, definition: str, probe: str = "") -> Feature:
+    return Feature(
+        name,
+        statements=(f"CREATE INDEX ON {{on}} {definition}",),
+        probe=probe and f"SELECT id FROM {{t}} WHERE {probe}",
+    )
+
+
+def _typed(name: str, definition: str, prelude: tuple[str, ...] = ()) -> Feature:
+    column = (name, definition)
+    subscriber = (name, definition.partition(" DEFAULT ")[0])
+    return Feature(name, publisher_column=column, column=subscriber, prelude=prelude)
+
+
+def _owned(name: str, *statements: str) -> Feature:
+    return Feature(
+        name,
+        slot="owner",
+        prelude=("CREATE ROLE owner_of_{t} IN ROLE pg_read_all_data",),
+        statements=("ALTER TABLE {on} OWNER TO owner_of_{t}", *statements),
+        modelled=False,
+    )
+
+
+def _negative(sqlstate: str) -> Callable[[Row], str | None]:
+    return lambda row: sqlstate if row.k is not None and row.k < 0 else None
+
+
+_OBSERVE_ROW = f"{_note('TG_OP, NEW.id, OLD.id')}; RETURN coalesce(NEW, OLD)"
+_ROW_EVENTS = "INSERT OR UPDATE OR DELETE"
+_SPAN = "int8range(k, k, '[]')"
+
+_KEYS = (
+    Feature("unique", constraint="UNIQUE (k)", leaves_only=True, key=lambda row: row.k),
+    Feature("unique_id", constraint="UNIQUE (id)", leaves_only=True, key=lambda row: row.id),
+    Feature(
+        "unique_with_nulls",
+        constraint="UNIQUE NULLS NOT DISTINCT (k)",
+        leaves_only=True,
+        key=lambda row: (row.k,),
+    ),
+    Feature(
+        "partial_unique",
+        statements=("CREATE UNIQUE INDEX ON {on} (k) WHERE k % 2 <> 0",),
+        leaves_only=True,
+        key=lambda row: row.k if row.k is not None and row.k % 2 else None,
+    ),
+    Feature(
+        "expression_unique",
+        statements=("CREATE UNIQUE INDEX ON {on} (abs(k))",),
+        leaves_only=True,
+        key=lambda row: None if row.k is None else abs(row.k),
+    ),
+    # Its recheck is a trigger that doesn't fire on a subscriber, so duplicates get in.
+    Feature("deferrable_unique", constraint="UNIQUE (k) DEFERRABLE", leaves_only=True),
+    Feature(
+        "deferred_unique", constraint="UNIQUE (k) DEFERRABLE INITIALLY DEFERRED", leaves_only=True
+    ),
+    Feature(
+        "exclusion",
+        constraint=f"EXCLUDE USING gist ({_SPAN} WITH &&) WHERE (k IS NOT NULL)",
+        probe=f"SELECT id FROM {{t}} WHERE {_SPAN} && '(,)' AND k IS NOT NULL",
+        leaves_only=True,
+        modelled=False,
+    ),
+    Feature("btree_exclusion", constraint="EXCLUDE (k WITH =)", leaves_only=True, modelled=False),
+    Feature(
+        "foreign_key",
+        prelude=("CREATE TABLE parent (k int PRIMARY KEY)",),
+        statements=("ALTER TABLE {on} ADD FOREIGN KEY (k) REFERENCES parent NOT VALID",),
+        leaves_only=True,
+    ),
+)
+
+_INDEXES = (
+    _index("btree", "(k)"),
+    # Refuses values that don't compress to a third of a page.
+    replace(_index("text_btree", "(v)"), modelled=False),
+    replace(_index("failing_expression_index", "((100 / (id - 9)))"), modelled=False),
+    _index("hash_index", "USING hash (id)", "id IN (1, 2, 3, 4, 5, 8, 13, 1000, 1001, 1002)"),
+    _index("gin", "USING gin ((ARRAY[id, 0]))", "ARRAY[id, 0] @> '{{0}}'"),
+    _index("brin", "USING brin (id)", "id > 2"),
+)
+
+_CONSTRAINTS = (
+    Feature("check", constraint="CHECK (k >= 0)", refusal=_negative("23514")),
+    Feature(
+        "not_null",
+        slot="k",
+        column=("k", "int NOT NULL"),
+        refusal=lambda row: "23502" if row.k is None else None,
+    ),
+    Feature(
+        "domain",
+        slot="k",
+        prelude=("CREATE DOMAIN natural_number AS int CHECK (VALUE >= 0)",),
+        column=("k", "natural_number"),
+        refusal=_negative("23514"),
+    ),
+    Feature("narrower_integer", slot="k", column=("k", "smallint"), modelled=False),
+    Feature("wider_integer", slot="k", column=("k", "bigint"), modelled=False),
+    Feature(
+        "bounded_text",
+        slot="v",
+        column=("v", "varchar(500)"),
+        refusal=lambda row: "22001" if len(row.v or "") > 500 else None,
+    ),
+    Feature(
+        "is_a_partition",
+        statements=(
+            "CREATE TABLE {name} (LIKE {on} INCLUDING GENERATED) PARTITION BY RANGE (id)",
+            "ALTER TABLE {name} ATTACH PARTITION {on} FOR VALUES FROM (MINVALUE) TO (9)",
+        ),
+        slot="identity column",
+        modelled=False,
+    ),
+)
+
+_COLUMNS = (
+    Feature("reordered_columns", reversed_columns=True),
+    Feature(
+        "dropped_column",
+        column=("gone", "int"),
+        reversed_columns=True,
+        statements=("ALTER TABLE {t} DROP COLUMN gone",),
+    ),
+    Feature("missing_column", publisher_column=("absent", "int"), modelled=False),
+    Feature("constant_default", column=("fixed", "text DEFAULT 'local'")),
+    Feature("sequence_default", column=("serial", "serial")),
+    Feature("user_default", column=("author", "name DEFAULT current_user")),
+    Feature(
+        "identity_column",
+        slot="identity column",
+        column=("counted", "int GENERATED ALWAYS AS IDENTITY"),
+    ),
+    Feature(
+        "builtin_reading_default",
+        column=(
+            "extent",
+            "int DEFAULT length(query_to_xml('SELECT FROM public.{t} LIMIT 50', 'f', 't', '')"
+            "::text)",
+        ),
+    ),
+    Feature(
+        "stored_column",
+        column=("stored", "int GENERATED ALWAYS AS (id * 2 + length(v)) STORED"),
+    ),
+    Feature(
+        "virtual_column",
+        since=18,
+        column=("virtual", "int GENERATED ALWAYS AS (id + 1) VIRTUAL CHECK (virtual <> 11)"),
+        modelled=False,
+    ),
+    _typed("number", "numeric(9, 3) DEFAULT 1.5"),
+    _typed("moment", "timestamptz DEFAULT '2001-02-03 04:05:06+07'"),
+    _typed("document", """jsonb DEFAULT '[1, "é", null]'"""),
+    _typed("list", "text[] DEFAULT ARRAY['a', NULL, '\"']"),
+    _typed("bytes", "bytea DEFAULT '\\x00ff'"),
+    _typed("mood", "mood DEFAULT 'calm'", ("CREATE TYPE mood AS ENUM ('calm', 'tense')",)),
+    _typed("pair", "pair DEFAULT (1, 'x')", ("CREATE TYPE pair AS (a int, b text)",)),
+)
+
+_STORAGE = (
+    Feature("uncompressed", slot="v", column=("v", "text STORAGE EXTERNAL")),
+    Feature("untoasted", slot="v", column=("v", "text STORAGE PLAIN"), modelled=False),
+    Feature("fillfactor", statements=("ALTER TABLE {on} SET (fillfactor = 10)",), leaves_only=True),
+    Feature("unlogged", statements=("ALTER TABLE {on} SET UNLOGGED",), leaves_only=True),
+)
+
+_USER_CODE = (
+    _check("check_limits_rows", f"RETURN {_ROWS} < 2"),
+    _check("check_needs_earlier_row", f"RETURN $1 = 1 OR {_ROWS} > 0"),
+    _check("check_observes", f"{_note('$1')}; RETURN true"),
+    replace(
+        _user_code("default_observes", "() RETURNS text", "RETURN concat_ws(' ', {view})"),
+        column=("observed", "text DEFAULT {name}()"),
+        modelled=True,
+    ),
+    Feature(
+        "domain_observes",
+        slot="k",
+        prelude=(
+            SEEN_TABLE,
+            _function("{name}(int) RETURNS bool", f"{_note('$1')}; RETURN true"),
+            "CREATE DOMAIN {name}_int AS int CHECK ({name}(VALUE))",
+        ),
+        column=("k", "{name}_int"),
+    ),
+    # PostgreSQL takes IMMUTABLE on trust, and people do mislabel functions.
+    replace(
+        _user_code("index_reads", "(int) RETURNS bigint IMMUTABLE", f"RETURN {_ROWS}"),
+        statements=("CREATE UNIQUE INDEX ON {on} ({name}(id)) WHERE v <> 'local'",),
+        leaves_only=True,
+        forbids_updates=True,
+    ),
+    replace(
+        _user_code("generated_reads", "(int) RETURNS bigint IMMUTABLE", f"RETURN {_ROWS}"),
+        column=("counts", "bigint GENERATED ALWAYS AS ({name}(id)) STORED"),
+        modelled=True,
+    ),
+)
+
+_TRIGGERS = (
+    _trigger("before_observes", f"BEFORE {_ROW_EVENTS}", _OBSERVE_ROW),
+    _trigger("before_changes", "BEFORE INSERT", "NEW.v := upper(NEW.v); RETURN NEW"),
+    _trigger("before_skips", "BEFORE INSERT", "RETURN CASE WHEN NEW.id % 3 <> 0 THEN NEW END"),
+    _trigger("after_observes", f"AFTER {_ROW_EVENTS}", _OBSERVE_ROW),
+    _trigger("replica_observes", "AFTER INSERT", _OBSERVE_ROW, enable="REPLICA"),
+    _trigger("dormant_trigger", "BEFORE INSERT", _OBSERVE_ROW, enable=""),
+    _trigger("after_reads_value", "AFTER INSERT", f"{_note('md5(NEW.v)')}; RETURN NULL"),
+    _trigger("after_when", "AFTER INSERT", _OBSERVE_ROW, each="FOR EACH ROW WHEN (NEW.id % 2 = 0)"),
+    _trigger("after_warns", "AFTER INSERT", "RAISE WARNING 'row %', NEW.id; RETURN NULL"),
+    _trigger(
+        "after_refuses",
+        "AFTER INSERT",
+        "IF NEW.k < 0 THEN RAISE 'refused %', NEW.id; END IF; RETURN NULL",
+    ),
+    _trigger(
+        "after_inserts",
+        "AFTER INSERT",
+        "INSERT INTO public.{t} (id, k, v) VALUES (-NEW.id, NEW.id + 20000, 'echo'); RETURN NULL",
+        each="FOR EACH ROW WHEN (NEW.id > 0)",
+    ),
+    _trigger(
+        "after_deletes", "AFTER INSERT", "DELETE FROM public.{t} WHERE id = NEW.id + 1; RETURN NULL"
+    ),
+    _trigger("constraint_trigger", "AFTER INSERT", _OBSERVE_ROW, each="DEFERRABLE FOR EACH ROW"),
+    # Its pending events make TRUNCATE fail.
+    replace(
+        _trigger(
+            "deferred_trigger",
+            "AFTER INSERT",
+            _OBSERVE_ROW,
+            each="DEFERRABLE INITIALLY DEFERRED FOR EACH ROW",
+        ),
+        modelled=False,
+    ),
+    _trigger(
+        "statement_trigger",
+        "AFTER INSERT OR TRUNCATE",
+        f"{_note('TG_OP')}; RETURN NULL",
+        each="FOR EACH STATEMENT",
+    ),
+)
+
+_OWNERS = (
+    _owned("owner"),
+    _owned("owner_without_insert", "REVOKE INSERT ON {on} FROM owner_of_{t}"),
+    _owned("row_security", "ALTER TABLE {on} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"),
+)
+
+# Each with the chance that a round of fuzzing uses some of its features.
+GROUPS = (
+    (_KEYS, 0.6),
+    (_INDEXES, 0.25),
+    (_CONSTRAINTS, 0.4),
+    (_COLUMNS, 0.35),
+    (_STORAGE, 0.15),
+    (_USER_CODE, 0.25),
+    (_TRIGGERS, 0.3),
+    (_OWNERS, 0.15),
+)
+FEATURES = {feature.name: feature for group, _ in GROUPS for feature in group}

@@ -1,0 +1,84 @@
+"""From a scenario to a finding that can be trusted."""
+
+from dataclasses import dataclass, replace
+
+from flushcheck.fuzz.compare import Kind, base_fault, first_difference
+from flushcheck.fuzz.findings import Finding
+from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.results import Blame, Results
+from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.testbed import Testbed
+
+_REPEATS_NEEDED = 2
+_REPEATS_TRIED = 6
+
+
+def suspect(scenario: Scenario, outcome: Outcome) -> Finding | None:
+    """The finding that one run suggests."""
+    if base_fault(outcome.base):
+        return None
+    difference = first_difference(outcome.base, outcome.candidate)
+    return Finding(scenario, outcome, difference) if difference else None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    blame: Blame
+    summary: str
+
+
+def confirm(testbed: Testbed, first: Finding) -> Finding | Doubt | None:
+    """Run it again on new servers: the base must not waver, and the candidate must differ again.
+
+    None means that there was no difference after all, only a slow machine.
+    """
+    repeats: list[Finding] = []
+    for _ in range(_REPEATS_TRIED):
+        outcome = testbed.run(first.scenario, careful=True)
+        if base_fault(outcome.base) or _wavers(first.outcome.base, outcome.base):
+            return Doubt(Blame.BASE, "the base's own outcome depends on timing")
+        if again := suspect(first.scenario, outcome):
+            repeats.append(again)
+        elif first.difference.kind is Kind.HANG and not repeats:
+            return None
+        if len(repeats) == _REPEATS_NEEDED:
+            # Memory corruption shows in many ways, so any difference counts as a repeat.
+            alike = [r for r in repeats if r.difference.symptom == first.difference.symptom]
+            return replace((alike or repeats)[0], origin=first.origin)
+    return Doubt(Blame.UNCONFIRMED, first.difference.summary)
+
+
+def _wavers(before: Observation, after: Observation) -> bool:
+    """Each run has its own WAL positions, so fields that hold one are left out."""
+
+    def essentials(seen: Observation) -> object:
+        error = seen.error and replace(seen.error, context="")
+        return error, seen.tables, seen.probes, seen.statistics, seen.notices.total()
+
+    return essentials(before) != essentials(after)
+
+
+def with_backtrace(testbed: Testbed, finding: Finding) -> Finding:
+    if finding.difference.kind is not Kind.CRASH:
+        return finding
+    crashed = testbed.run(finding.scenario, careful=True, backtrace=True).candidate
+    candidate = replace(finding.outcome.candidate, backtrace=crashed.backtrace)
+    return replace(finding, outcome=replace(finding.outcome, candidate=candidate))
+
+
+def judge(
+    testbed: Testbed, results: Results, scenario: Scenario, outcome: Outcome
+) -> Finding | None:
+    """Record what a run shows. Return its finding, if that is confirmed and has a new cause."""
+    if fault := base_fault(outcome.base):
+        results.note(Blame.BASE, fault, scenario, outcome)
+        return None
+    results.batches[outcome.candidate.delivery] += outcome.candidate.batches
+    first = suspect(scenario, outcome)
+    if first is None or results.findings.explain(first):
+        return None
+    confirmed = confirm(testbed, first)
+    if isinstance(confirmed, Doubt):
+        results.note(confirmed.blame, confirmed.summary, scenario, outcome)
+        return None
+    return None if confirmed is None or results.findings.explain(confirmed) else confirmed

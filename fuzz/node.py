@@ -1,0 +1,109 @@
+"""What publishers and subscribers have in common: being reset, and set up for a scenario."""
+
+from collections.abc import Sequence
+
+import psycopg
+from psycopg import sql
+from psycopg.pq import TransactionStatus
+
+from flushcheck.errors import ScenarioError, ServerError
+from flushcheck.postgres.cluster import Cluster, Settings
+from flushcheck.postgres.scratch import Installation, Scratch
+
+_SETTINGS: Settings = {
+    "fsync": "off",
+    "full_page_writes": "off",
+    "wal_init_zero": "off",
+    "max_wal_size": "128MB",
+    "min_wal_size": "8MB",
+    "shared_buffers": "16MB",
+    "max_connections": 16,
+    "max_prepared_transactions": 16,
+    "max_worker_processes": 16,
+    "max_parallel_workers_per_gather": 0,
+    "wal_level": "logical",
+    "autovacuum": "off",
+    "jit": "off",
+    "log_checkpoints": "off",
+    # Its files go with the data directory, however the server ends.
+    "dynamic_shared_memory_type": "mmap",
+}
+# Dead catalog rows pile up with autovacuum off.
+_CASES_PER_DATA_DIRECTORY = 150
+# Out of disk, memory or files.
+_RESOURCE_CLASSES = ("53", "58")
+
+
+class StatementError(ScenarioError):
+    """A server refused one of the scenario's own statements."""
+
+
+class Node:
+    def __init__(
+        self, name: str, installation: Installation, scratch: Scratch, settings: Settings
+    ) -> None:
+        self.cluster = Cluster(name, installation, scratch, {**_SETTINGS, **settings})
+        self._cases_left = 0
+
+    def spoil(self) -> None:
+        """Have the next case start on a new data directory."""
+        self._cases_left = 0
+
+    def reset(self, dump_core: bool = False) -> None:
+        if self._cases_left > 0 and self.cluster.running:
+            self._drop_everything()
+        else:
+            self.cluster.renew(dump_core)
+            self._initialise()
+            self._cases_left = _CASES_PER_DATA_DIRECTORY
+        self._cases_left -= 1
+        self.cluster.clear_log()
+
+    def _initialise(self) -> None:
+        """Prepare a new data directory."""
+
+    def _drop_everything(self) -> None:
+        self.cluster.execute(
+            "DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
+            " GRANT USAGE ON SCHEMA public TO PUBLIC"
+        )
+        for (role,) in self.cluster.rows("SELECT rolname FROM pg_authid WHERE oid >= 16384"):
+            self.cluster.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(role)))
+
+    def _configure(self, field: str, settings: Settings) -> None:
+        try:
+            self.cluster.configure(settings)
+        except psycopg.Error as error:
+            raise self._refusal(field, error) from error
+
+    def _set_up(self, field: str, statements: Sequence[str]) -> None:
+        for number, statement in enumerate(statements):
+            self._run(f"{field}[{number}]", statement)
+        self._require_idle(field, session=0)
+        self.cluster.execute("RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL")
+
+    def _run(self, field: str, statement: str, session: int = 0) -> None:
+        try:
+            self.cluster.execute(statement, session)
+        except psycopg.Error as error:
+            raise self._refusal(field, error) from error
+
+    def _require_idle(self, field: str, session: int) -> None:
+        if self.cluster.session(session).info.transaction_status != TransactionStatus.IDLE:
+            raise ScenarioError(f"{field}: a transaction is left open")
+
+    def _refusal(self, field: str, error: psycopg.Error) -> Exception:
+        if self.cluster.session().broken or not self.cluster.running or connection_lost(error):
+            return ConnectionError(str(error))
+        self.require_resources(error.sqlstate or "", str(error))
+        return StatementError(f"{field}: the {self.cluster.name} says: {error}")
+
+    def require_resources(self, sqlstate: str, message: str) -> None:
+        """Two servers that fail alike for want of disk have not been compared."""
+        if sqlstate.startswith(_RESOURCE_CLASSES):
+            raise ServerError(f"the {self.cluster.name} is out of resources: {message}")
+
+
+def connection_lost(error: psycopg.Error) -> bool:
+    lost = error.sqlstate is None or error.sqlstate.startswith("57P")
+    return lost and isinstance(error, psycopg.OperationalError)

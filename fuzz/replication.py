@@ -1,0 +1,29 @@
+"""The statements that connect a subscriber to a publisher, shared by the harness and reports."""
+
+import re
+
+from psycopg import sql
+
+from flushcheck.fuzz.scenario import Step, Subscription
+
+CREATE_PUBLICATION = "CREATE PUBLICATION flushcheck FOR ALL TABLES"
+_ROLLBACK = re.compile(r"\b(ROLLBACK|ABORT)\b", re.IGNORECASE)
+
+
+def create_subscription(options: Subscription, conninfo: str, **more: str | bool) -> str:
+    # disable_on_error keeps the first error the only one.
+    chosen = options.model_dump() | {"copy_data": False, "disable_on_error": True} | more
+    pairs = ", ".join(f"{name} = {sql.quote(value)}" for name, value in chosen.items())
+    return (
+        f"CREATE SUBSCRIPTION flushcheck CONNECTION {sql.quote(conninfo)}"
+        f" PUBLICATION flushcheck WITH ({pairs})"
+    )
+
+
+def needs_barrier(previous: Step, step: Step) -> bool:
+    """Whether the subscribers must catch up first, for the outcome not to depend on timing.
+
+    Rows are streamed only if the walsender reads them before it learns of their rollback, and
+    parallel workers race with whatever another session commits.
+    """
+    return step.session != previous.session or bool(_ROLLBACK.search(step.sql))

@@ -1,0 +1,87 @@
+"""All that a run has learned so far, and the verdict that this supports."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+
+from flushcheck.fuzz.findings import Findings
+from flushcheck.fuzz.observation import Outcome
+from flushcheck.fuzz.scenario import Scenario
+
+# Beyond this share of cases without a usable base, the run has not really looked.
+_TOLERATED_SHARE = 0.1
+
+
+class Verdict(IntEnum):
+    """Also the exit status."""
+
+    NO_DIFFERENCE = 0
+    FINDINGS = 1
+    INCONCLUSIVE = 2
+
+
+class Blame(StrEnum):
+    """Whose fault it is that a case gave no answer."""
+
+    BASE = "base-fault"
+    TESTBED = "testbed-fault"
+    UNCONFIRMED = "unconfirmed"
+
+
+@dataclass
+class Problem:
+    blame: Blame
+    summary: str
+    scenario: Scenario
+    outcome: Outcome | None
+    count: int = 0
+
+
+@dataclass
+class Results:
+    # Generated cases that were compared, and in which the base received a change.
+    cases: int = 0
+    regressions: int = 0
+    model_checked: int = 0
+    fuzzing_seconds: float = 0.0
+    shrinking_seconds: float = 0.0
+    batches: Counter[str] = field(default_factory=Counter)
+    findings: Findings = field(default_factory=Findings)
+    problems: dict[tuple[Blame, str], Problem] = field(default_factory=dict)
+    # Why the run ended early, if it did.
+    cut_short: str = ""
+
+    def note(self, blame: Blame, summary: str, scenario: Scenario, outcome: Outcome | None) -> None:
+        problem = Problem(blame, summary, scenario, outcome)
+        self.problems.setdefault((blame, summary), problem).count += 1
+
+    def _count(self, blame: Blame) -> int:
+        return sum(problem.count for problem in self.problems.values() if problem.blame is blame)
+
+    @property
+    def doubt(self) -> str:
+        """Why an absence of findings would prove nothing; empty if there is no such reason."""
+        compared = self.cases + self.regressions
+        reasons = {
+            self.cut_short: bool(self.cut_short),
+            "no case was compared": compared == 0,
+            "the testbed itself is at fault": self._count(Blame.TESTBED) > 0,
+            "a difference was seen, but did not repeat": self._count(Blame.UNCONFIRMED) > 0,
+            "the base failed too often": self._count(Blame.BASE) > _TOLERATED_SHARE * compared,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.findings:
+            return Verdict.FINDINGS
+        return Verdict.INCONCLUSIVE if self.doubt else Verdict.NO_DIFFERENCE
+
+    def absorb(self, other: "Results") -> None:
+        self.regressions += other.regressions
+        self.batches += other.batches
+        for problem in other.problems.values():
+            self.note(problem.blame, problem.summary, problem.scenario, problem.outcome)
+        for finding in other.findings.by_harm():
+            if not self.findings.explain(finding):
+                self.findings.add(finding)

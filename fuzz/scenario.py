@@ -1,0 +1,100 @@
+"""A scenario: the SQL that one case runs on each node, and its file format."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli_w
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_serializer,
+)
+
+from flushcheck.errors import ScenarioError
+
+FORMAT_VERSION = 1
+MAX_SCENARIO_BYTES = 16 * 2**20
+MAX_SESSIONS = 8
+
+Sql = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]+$")]
+SettingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][\w.]*$")]
+Settings = dict[SettingName, str | int]
+Streaming = Literal["off", "on", "parallel"]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Subscription(_Strict):
+    """Options of CREATE SUBSCRIPTION. The defaults are fixed here, whatever the server's are."""
+
+    streaming: Streaming = "off"
+    binary: bool = False
+    two_phase: bool = False
+    run_as_owner: bool = False
+
+
+class Step(_Strict):
+    """One statement on the publisher. In a file, a bare string stands for session 1."""
+
+    sql: Sql
+    session: int = Field(default=1, ge=1, le=MAX_SESSIONS)
+
+    @model_serializer
+    def _shortest(self) -> str | dict[str, Any]:
+        return self.sql if self.session == 1 else {"session": self.session, "sql": self.sql}
+
+
+def _step_table(step: object) -> object:
+    return {"sql": step} if isinstance(step, str) else step
+
+
+class Scenario(_Strict):
+    format_version: Literal[1]
+    title: str = ""
+    patched_publisher: bool = False
+    publisher_setup: tuple[Sql, ...]
+    subscriber_setup: tuple[Sql, ...]
+    workload: tuple[Annotated[Step, BeforeValidator(_step_table)], ...]
+    probes: tuple[Sql, ...] = ()
+    subscription: Subscription = Subscription()
+    publisher_settings: Settings = {}
+    subscriber_settings: Settings = {}
+    # For a patch's own settings: the base lacks them, and so may another candidate.
+    candidate_settings: Settings = {}
+
+    @property
+    def statements(self) -> list[str]:
+        steps = [step.sql for step in self.workload]
+        return [*self.publisher_setup, *self.subscriber_setup, *steps, *self.probes]
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_defaults=True))
+
+
+def load(path: Path) -> Scenario:
+    try:
+        if path.stat().st_size > MAX_SCENARIO_BYTES:
+            raise ValueError(f"larger than {MAX_SCENARIO_BYTES // 2**20} MB")
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise ScenarioError(f"cannot read scenario {path}: {error}") from error
+    version = data.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ScenarioError(f"{path}: format_version {version} needs a newer flushcheck")
+    try:
+        return Scenario.model_validate(data)
+    except ValidationError as error:
+        problems = [f"{_field(item['loc'])}: {item['msg']}" for item in error.errors()]
+        raise ScenarioError("\n  ".join([f"{path} is not a scenario:", *problems])) from error
+
+
+def _field(location: tuple[int | str, ...]) -> str:
+    parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in location]
+    return "".join(parts).removeprefix(".")

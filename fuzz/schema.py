@@ -1,0 +1,240 @@
+"""Generated tables, and the statements that create them on each node."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from flushcheck.fuzz.features import SEEN_TABLE, Feature
+from flushcheck.fuzz.rows import Row
+
+
+class Identity(Enum):
+    """How the subscriber finds the row that an UPDATE or DELETE means."""
+
+    PRIMARY_KEY = "PRIMARY KEY (id)"
+    INDEX = "CONSTRAINT {on}_identity UNIQUE (id)"
+    FULL = ""
+
+
+@dataclass(frozen=True)
+class Partitioning:
+    name: str
+    by: str
+    bounds: tuple[str, ...]
+    # For the model: the number of the partition that takes an id.
+    route: Callable[[int], int] | None = None
+    prelude: tuple[str, ...] = ()
+    # The last partition is made apart and attached, so that its column numbers differ.
+    attached: bool = False
+    nested: bool = False
+
+
+def _odd_first(id_: int) -> int:
+    return 1 - id_ % 2
+
+
+_ODD_AND_EVEN = ("FOR VALUES IN (1)", "DEFAULT")
+_LOW = "FOR VALUES FROM (MINVALUE) TO"
+PARTITIONINGS = (
+    Partitioning("range", "RANGE (id)", (f"{_LOW} (3)", "DEFAULT"), lambda id_: id_ >= 3),
+    Partitioning("list", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first),
+    Partitioning(
+        "hash", "HASH (id)", tuple(f"FOR VALUES WITH (MODULUS 4, REMAINDER {n})" for n in range(4))
+    ),
+    Partitioning("range_with_gap", "RANGE (k)", (f"{_LOW} (4)", "FOR VALUES FROM (4) TO (9999)")),
+    Partitioning("attached", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, attached=True),
+    Partitioning("nested", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, nested=True),
+    Partitioning(
+        "many",
+        "LIST ((id % 12))",
+        (*(f"FOR VALUES IN ({n})" for n in range(11)), "DEFAULT"),
+        lambda id_: id_ % 12,
+    ),
+    Partitioning(
+        "user_function",
+        "LIST ({t}_routes(id))",
+        _ODD_AND_EVEN,
+        prelude=(
+            "CREATE FUNCTION {t}_routes(int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql"
+            " AS $$BEGIN RETURN (SELECT count(*) FROM public.{t}) % 2; END$$",
+        ),
+    ),
+)
+_STANDALONE = {"is_a_partition", "identity_column", "dropped_column", "virtual_column"}
+
+
+@dataclass(frozen=True)
+class Use:
+    feature: Feature
+    # Which partition gets the feature; None for all of them.
+    leaf: int | None = None
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    uses: tuple[Use, ...] = ()
+    partitioning: Partitioning | None = None
+    # Without one, the table gets a primary key only if the workload updates or deletes.
+    identity: Identity | None = None
+    # The keys of rows that are on the subscriber beforehand.
+    local_keys: tuple[int, ...] = ()
+
+    @cached_property
+    def compatible_uses(self) -> list[Use]:
+        taken: dict[str, Use] = {}
+        for use in self.uses:
+            if not (self.partitioning and use.feature.name in _STANDALONE):
+                taken.setdefault(use.feature.slot or use.feature.name, use)
+        return list(taken.values())
+
+    @property
+    def features(self) -> list[Feature]:
+        return [use.feature for use in self.compatible_uses]
+
+    @property
+    def local_rows(self) -> list[Row]:
+        return [Row(key, key, "local") for key in self.local_keys]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's plan, with what the rest of the case decides about it."""
+
+    name: str
+    plan: TablePlan
+    identity: Identity | None
+    # The workload adds this column on the publisher, so the subscriber has it ready.
+    awaits_column: bool
+    view: str
+
+    def publisher_statements(self) -> Iterator[str]:
+        features = [feature for feature in self.plan.features if feature.publisher_column]
+        yield from (statement for feature in features for statement in feature.prelude)
+        columns = self._base_columns() | dict(filter(None, (f.publisher_column for f in features)))
+        yield f"CREATE TABLE {self.name} ({_definition(columns, self._identity_key(self.name))})"
+        yield from self._identity_statements(self.name)
+
+    def subscriber_definitions(self) -> Iterator[str]:
+        for use in self.plan.compatible_uses:
+            yield from (self._filled(text, use) for text in use.feature.prelude)
+        columns = self._base_columns() | ({"added": "int"} if self.awaits_column else {})
+        for use in self.plan.compatible_uses:
+            if use.feature.column:
+                name, definition = use.feature.column
+                columns[name] = self._filled(definition, use)
+        if any(feature.reversed_columns for feature in self.plan.features):
+            columns = dict(reversed(columns.items()))
+        create = f"CREATE TABLE {self.name} ({_definition(columns, self._constraints(self.name))})"
+        if partitioning := self.plan.partitioning:
+            yield from (text.format(t=self.name) for text in partitioning.prelude)
+            yield f"{create} PARTITION BY {partitioning.by.format(t=self.name)}"
+            yield from self._partitions(partitioning)
+        else:
+            yield create
+        for leaf in self.leaves():
+            yield from self._identity_statements(leaf)
+
+    def subscriber_contents(self) -> Iterator[str]:
+        if rows := self.plan.local_rows:
+            values = ", ".join(f"({row.id}, {row.k}, '{row.v}')" for row in rows)
+            yield f"INSERT INTO {self.name} (id, k, v) VALUES {values}"
+        # Attaching copies the table's columns as they are by then, so it comes last.
+        for use in sorted(
+            self.plan.compatible_uses, key=lambda use: use.feature.name == "is_a_partition"
+        ):
+            for target in self._targets(use):
+                yield from (self._filled(text, use, target) for text in use.feature.statements)
+
+    def probes(self) -> list[str]:
+        uses = self.plan.compatible_uses
+        return [self._filled(use.feature.probe, use) for use in uses if use.feature.probe]
+
+    def _base_columns(self) -> dict[str, str]:
+        key = "int NOT NULL" if self.identity is Identity.INDEX else "int"
+        return {"id": key, "k": "int", "v": "text"}
+
+    def _identity_key(self, table: str) -> list[str]:
+        return (
+            [self.identity.value.format(on=table)] if self.identity and self.identity.value else []
+        )
+
+    def _identity_statements(self, table: str) -> Iterator[str]:
+        if self.identity is Identity.FULL:
+            yield f"ALTER TABLE {table} REPLICA IDENTITY FULL"
+        elif self.identity is Identity.INDEX:
+            yield f"ALTER TABLE {table} REPLICA IDENTITY USING INDEX {table}_identity"
+
+    def leaves(self) -> list[str]:
+        if partitioning := self.plan.partitioning:
+            return [f"{self.name}_p{number}" for number, _ in enumerate(partitioning.bounds)]
+        return [self.name]
+
+    def leaf_of(self, row: Row) -> str:
+        route = self.plan.partitioning and self.plan.partitioning.route
+        return self.leaves()[route(row.id) if route else 0]
+
+    def features_on(self, leaf: str) -> list[Feature]:
+        uses = self.plan.compatible_uses
+        return [
+            u.feature for u in uses if u.feature.column or {leaf, self.name} & {*self._targets(u)}
+        ]
+
+    def _targets(self, use: Use) -> list[str]:
+        leaves = self.leaves()
+        if use.leaf is not None:
+            return [leaves[use.leaf % len(leaves)]]
+        return leaves if use.feature.leaves_only else [self.name]
+
+    def _constraints(self, table: str) -> list[str]:
+        uses = [use for use in self.plan.compatible_uses if table in self._targets(use)]
+        key = self._identity_key(table) if table in self.leaves() else []
+        return key + [use.feature.constraint for use in uses if use.feature.constraint]
+
+    def _partitions(self, partitioning: Partitioning) -> Iterator[str]:
+        for leaf, bound in zip(self.leaves(), partitioning.bounds, strict=True):
+            parent, last, constraints = (
+                self.name,
+                leaf == self.leaves()[-1],
+                self._constraints(leaf),
+            )
+            if partitioning.nested and last:
+                parent = f"{self.name}_middle"
+                middle = f"CREATE TABLE {parent} PARTITION OF {self.name} {bound}"
+                yield f"{middle} PARTITION BY LIST (id)"
+            if partitioning.attached and last:
+                like = f"LIKE {parent} INCLUDING ALL EXCLUDING INDEXES"
+                yield f"CREATE TABLE {leaf} ({', '.join(['gone int', like, *constraints])})"
+                yield f"ALTER TABLE {leaf} DROP COLUMN gone"
+                yield f"ALTER TABLE {parent} ATTACH PARTITION {leaf} {bound}"
+            else:
+                listed = f" ({', '.join(constraints)})" if constraints else ""
+                yield f"CREATE TABLE {leaf} PARTITION OF {parent}{listed} {bound}"
+
+    def _filled(self, text: str, use: Use, target: str = "") -> str:
+        name = f"{self.name}_{use.feature.name}"
+        return text.format(t=self.name, on=target, name=name, view=self.view)
+
+
+def _definition(columns: dict[str, str], constraints: list[str]) -> str:
+    return ", ".join([*(f"{name} {kind}" for name, kind in columns.items()), *constraints])
+
+
+def view_of(names: Sequence[str]) -> str:
+    """What user code reports of its surroundings: who it runs as, and the rows in each table."""
+    return ", ".join(["current_user", *(f"(SELECT count(*) FROM public.{n})" for n in names)])
+
+
+def publisher_setup(tables: Sequence[Table]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text for table in tables for text in table.publisher_statements()))
+
+
+def subscriber_setup(tables: Sequence[Table]) -> tuple[str, ...]:
+    """Every table exists before any has rows, because user code reads them all."""
+    statements = dict.fromkeys(
+        [text for table in tables for text in table.subscriber_definitions()]
+        + [text for table in tables for text in table.subscriber_contents()]
+    )
+    if SEEN_TABLE in statements and any(text.startswith("CREATE ROLE") for text in statements):
+        return (*statements, "GRANT INSERT ON seen TO PUBLIC")
+    return tuple(statements)

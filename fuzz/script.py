@@ -1,0 +1,186 @@
+"""A workload being written: its SQL, and a history of the changes that the SQL makes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from flushcheck.fuzz.rows import Row
+from flushcheck.fuzz.scenario import Step, Subscription
+
+
+class Ending(Enum):
+    COMMIT = ("COMMIT",)
+    ROLLBACK = ("ROLLBACK",)
+    COMMIT_PREPARED = ("PREPARE TRANSACTION 'x{}'", "COMMIT PREPARED 'x{}'")
+    ROLLBACK_PREPARED = ("PREPARE TRANSACTION 'x{}'", "ROLLBACK PREPARED 'x{}'")
+
+    @property
+    def prepares(self) -> bool:
+        return len(self.value) == 2
+
+    @property
+    def commits(self) -> bool:
+        return self in (Ending.COMMIT, Ending.COMMIT_PREPARED)
+
+
+class Mark(Enum):
+    BEGIN = auto()
+    SAVEPOINT = auto()
+    RELEASE = auto()
+    ROLLBACK_TO = auto()
+    OVERFLOW = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    """An INSERT has no old row, a DELETE no new one, and a TRUNCATE neither."""
+
+    table: str
+    old: Row | None
+    new: Row | None
+
+
+History = list[Change | Mark | Ending]
+
+
+@dataclass(eq=False)
+class TableState:
+    name: str
+    allows_updates: bool
+    used: bool = False
+    next_id: int = 1
+    rows: dict[int, Row] = field(default_factory=dict)
+    needs_identity: bool = False
+    gains_column: bool = False
+
+    @property
+    def target(self) -> str:
+        return f"{self.name} (id, k, v)"
+
+    def new_ids(self, count: int) -> range:
+        self.next_id += count
+        return range(self.next_id - count, self.next_id)
+
+    def changeable(self, age: int) -> Row | None:
+        row = self.rows.get(self.next_id - 1 - age) if self.allows_updates else None
+        self.needs_identity |= row is not None
+        return row
+
+
+@dataclass
+class _Open:
+    number: int
+    # For the transaction and each savepoint in it, what a rollback must put back.
+    undo: list[list[tuple[TableState, dict[int, Row | None]]]]
+    holds_table_lock: bool = False
+
+
+@dataclass
+class Script:
+    tables: list[TableState]
+    subscription: Subscription
+    decoding_kilobytes: int
+    steps: list[Step] = field(default_factory=list)
+    history: History = field(default_factory=list)
+    # Whether the history tells everything that reaches the subscriber.
+    predictable: bool = True
+    overflows: bool = False
+    changes_catalog: bool = False
+    _open: list[_Open] = field(default_factory=list)
+    _begun: int = 0
+
+    def table(self, number: int) -> TableState:
+        table = self.tables[number % len(self.tables)]
+        table.used = True
+        return table
+
+    def statement(self, sql: str) -> None:
+        self.steps.append(Step(sql=sql, session=len(self._open)))
+
+    def change(self, table: TableState, old: Row | None, new: Row | None) -> None:
+        self.history.append(Change(table.name, old, new))
+        row = old or new
+        assert row is not None
+        self._put(table, {row.id: new}, undoable=True)
+
+    def truncate(self, table: TableState) -> None:
+        self.lock()
+        self.statement(f"TRUNCATE {table.name}")
+        self.history.append(Change(table.name, None, None))
+        self._put(table, dict.fromkeys(table.rows), undoable=True)
+
+    def lock(self) -> None:
+        self._open[-1].holds_table_lock = self.changes_catalog = True
+
+    def _put(self, table: TableState, rows: dict[int, Row | None], undoable: bool) -> None:
+        if undoable:
+            self._open[-1].undo[-1].append((table, {id_: table.rows.get(id_) for id_ in rows}))
+        for id_, row in rows.items():
+            if row:
+                table.rows[id_] = row
+            else:
+                table.rows.pop(id_, None)
+
+    def _undo_level(self) -> None:
+        for table, rows in reversed(self._open[-1].undo.pop()):
+            self._put(table, rows, undoable=False)
+
+    def savepoint(self) -> None:
+        self.statement(f"SAVEPOINT s{len(self._open[-1].undo)}")
+        self._open[-1].undo.append([])
+        self.history.append(Mark.SAVEPOINT)
+
+    def release_savepoint(self) -> None:
+        undo = self._open[-1].undo
+        if len(undo) > 1:
+            released = undo.pop()
+            undo[-1] += released
+            self.statement(f"RELEASE s{len(undo)}")
+            self.history.append(Mark.RELEASE)
+
+    def roll_back_to_savepoint(self) -> None:
+        undo = self._open[-1].undo
+        if len(undo) > 1:
+            self._undo_level()
+            self.statement(f"ROLLBACK TO s{len(undo)}")
+            # The savepoint outlives the rollback.
+            undo.append([])
+            self.history.append(Mark.ROLLBACK_TO)
+
+    def overflow(self) -> None:
+        self.overflows = True
+        size = self.decoding_kilobytes * 1024
+        self.statement(f"SELECT pg_logical_emit_message(true, 'overflow', repeat('x', {size}))")
+        self.history.append(Mark.OVERFLOW)
+
+    def may_begin(self) -> bool:
+        """A second transaction must not wait for the first, which is waiting for it to end."""
+        return not any(transaction.holds_table_lock for transaction in self._open)
+
+    @contextmanager
+    def transaction(self, ending: Ending) -> Iterator[None]:
+        # Two transactions with changes left to stream would race in their parallel workers.
+        if self._open and self.subscription.streaming == "parallel":
+            self.overflow()
+        self._begun += 1
+        self._open.append(_Open(self._begun, [[]]))
+        start = len(self.steps)
+        self.statement("BEGIN")
+        self.history.append(Mark.BEGIN)
+        yield
+        self._end(ending, start)
+        self._open.pop()
+
+    def _end(self, ending: Ending, start: int) -> None:
+        self.history.append(ending)
+        body = self.steps[start + 1 :]
+        if not body or (
+            ending is Ending.COMMIT and len(body) == 1 and "SAVEPOINT" not in body[0].sql
+        ):
+            del self.steps[start]
+            return
+        for statement in ending.value:
+            self.statement(statement.format(self._open[-1].number))
+        while not ending.commits and self._open[-1].undo:
+            self._undo_level()

@@ -1,0 +1,48 @@
+"""The command line."""
+
+import signal
+import sys
+import traceback
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from flushcheck.commands import build, check, replay, spec
+from flushcheck.errors import FlushcheckError
+
+_COMMANDS = {"check": check, "replay": replay, "build": build, "spec": spec}
+_COULD_NOT_RUN = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    # A background job starts with SIGINT ignored, and CI ends jobs with SIGTERM.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return int(_COMMANDS[options.command].run(options))
+    except (FlushcheckError, OSError) as error:
+        print(f"flushcheck: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("flushcheck: interrupted", file=sys.stderr)
+    except Exception:
+        # Python's own status for this is 1, which would read as findings.
+        traceback.print_exc()
+    return _COULD_NOT_RUN
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="flushcheck",
+        description="Checks that a patch to PostgreSQL's logical replication apply is invisible.",
+        epilog="Exit status: 0 no difference, 1 findings, 2 could not run or tested nothing.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('flushcheck')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.configure(
+            commands.add_parser(
+                name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+            )
+        )
+    return parser

@@ -1,0 +1,65 @@
+"""The options that name a subject, and other argument types."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from flushcheck.errors import UsageError
+from flushcheck.events import Listener
+from flushcheck.postgres import subject
+from flushcheck.postgres.subject import Subject
+
+
+def add_subject(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what to compare")
+    group.add_argument(
+        "--patch",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="a patch, a mail or a folder holding a series; repeat to apply several in order",
+    )
+    group.add_argument(
+        "--source",
+        type=Path,
+        metavar="DIR|TARBALL",
+        help="PostgreSQL's source, which is only read (default: download PostgreSQL 18)",
+    )
+    group.add_argument("--base", metavar="REF", help="a commit of the --source repository")
+    group.add_argument("--candidate", metavar="REF", help="the commit to compare with --base")
+    group.add_argument("--base-prefix", type=Path, metavar="DIR", help="an existing installation")
+    group.add_argument(
+        "--candidate-prefix", type=Path, metavar="DIR", help="the installation to compare with it"
+    )
+    group.add_argument("--no-patch", action="store_true", help="compare the base with itself")
+
+
+def chosen_subject(options: Namespace, listener: Listener) -> Subject:
+    ways = {
+        "--patch": options.patch,
+        "--base/--candidate": options.base or options.candidate,
+        "--base-prefix/--candidate-prefix": options.base_prefix or options.candidate_prefix,
+        "--no-patch": options.no_patch,
+    }
+    given = [name for name, value in ways.items() if value]
+    if len(given) > 1:
+        raise UsageError(f"{' and '.join(given)} cannot be used together")
+    if options.base_prefix or options.candidate_prefix:
+        if not (options.base_prefix and options.candidate_prefix) or options.source:
+            raise UsageError("--base-prefix and --candidate-prefix go together, without --source")
+        return subject.Installations(options.base_prefix, options.candidate_prefix)
+    if options.base or options.candidate:
+        if not (options.base and options.candidate and options.source):
+            raise UsageError("--source, --base and --candidate go together")
+        return subject.between_refs(options.source, options.base, options.candidate)
+    if options.no_patch:
+        return subject.unpatched(options.source, listener)
+    if not options.patch:
+        raise UsageError(f"say what to compare: {', '.join(ways)}")
+    return subject.patched(options.source, options.patch, listener)
+
+
+def seconds(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ArgumentTypeError(f"{text} is not a length of time")
+    return float(text)

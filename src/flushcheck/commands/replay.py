@@ -1,0 +1,45 @@
+"""Run stored scenarios on the base and the candidate."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from flushcheck.commands.options import add_subject, chosen_subject
+from flushcheck.events import Progress
+from flushcheck.fuzz.abilities import probe
+from flushcheck.fuzz.replay import load_all, replay
+from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.report.progress import progress
+from flushcheck.report.text import finding_text, verdict_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="or a folder of them")
+    add_subject(parser)
+
+
+def run(options: Namespace) -> int:
+    scenarios = load_all(options.files)
+    with progress() as listener:
+        builds = chosen_subject(options, listener).builds("assert", listener)
+    total = Results()
+    with start_testbed(builds) as testbed:
+        abilities = probe(testbed, builds)
+        for stored in scenarios:
+            with progress() as listener:
+                listener(Progress(f"replaying {stored.path}"))
+                results = replay(testbed, stored, abilities.patched_publisher)
+            print(_outcome(stored.path, results), flush=True)
+            total.absorb(results)
+            if results.doubt:
+                total.cut_short = f"{stored.path} gave no answer"
+    print(verdict_text(total, abilities.gaps))
+    return total.verdict
+
+
+def _outcome(path: Path, results: Results) -> str:
+    if results.findings:
+        return finding_text(f"DIFFERS {path}", results.findings.by_harm()[0]) + "\n"
+    if results.doubt:
+        return f"UNCLEAR {path}: {'; '.join(summary for _, summary in results.problems)}"
+    return f"same    {path}"

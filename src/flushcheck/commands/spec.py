@@ -1,0 +1,28 @@
+"""Run TLC on every config of the spec, against its expected verdict."""
+
+from argparse import ArgumentParser, Namespace
+
+from flushcheck.events import Progress
+from flushcheck.processes import last_lines
+from flushcheck.report.progress import progress
+from flushcheck.spec import tlc
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--deep", action="store_true", help="include the slow, nightly configs")
+
+
+def run(options: Namespace) -> int:
+    configs = tlc.configs(deep=options.deep)
+    unexpected = 0
+    for config in configs:
+        with progress() as listener:
+            listener(Progress(f"TLC is checking {config.name}"))
+            result = tlc.check(config)
+        label = "ok" if result.as_expected else "FAILED"
+        print(f"{label:<7}{config.name}: {result.summary} ({result.seconds:.0f} s)", flush=True)
+        if not result.as_expected:
+            unexpected += 1
+            print(last_lines(result.output, 200))
+    print(f"{len(configs) - unexpected} of {len(configs)} configs have the expected verdict.")
+    return 1 if unexpected else 0

@@ -1,0 +1,120 @@
+"""Building a source tree into an installation, cached by content."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from flushcheck import system
+from flushcheck.cache import cache_dir, cached, lock
+from flushcheck.errors import BuildError
+from flushcheck.events import Listener, Stage
+from flushcheck.postgres import trees
+from flushcheck.postgres.trees import Tree
+from flushcheck.processes import Command, attempt, last_lines, run
+
+PROFILES = {
+    "assert": ("--enable-cassert", "CFLAGS=-O1 -g1"),
+    "release": ("CFLAGS=-O2 -g1",),
+}
+_CONFIGURE = (
+    "--prefix=/pgsql",
+    "--enable-depend",
+    "--without-icu",
+    "--without-readline",
+    "--without-zlib",
+)
+_EXTENSIONS = ("contrib/amcheck",)
+# A relative run path lets an installation be moved into the cache, or copied out of it.
+_MAKE = ("make", "--silent", "rpathdir=$$ORIGIN/../lib")
+# make doesn't notice everything that a change to these files affects.
+_BUILD_SYSTEM = re.compile(r"configure$|src/(Makefile\.|makefiles/|template/)")
+
+
+def build(tree: Tree, base: Tree, profile: str, listener: Listener) -> Path:
+    """Return the prefix of `tree`'s installation, reusing the object files of its `base`."""
+    system.require("cc", "make", "bison", "flex", "perl")
+    options = (*_CONFIGURE, *PROFILES[profile])
+    recipe = (*options, *_EXTENSIONS, run(["cc", "--version"]))
+
+    def fill(entry: Path) -> None:
+        listener(Stage(f"Building the {'base' if tree == base else 'candidate'} ({profile})"))
+        from_scratch = any(map(_BUILD_SYSTEM.match, trees.changed_files(base, tree)))
+        workspace = _Workspace(cache_dir() / "work" / _key(tree if from_scratch else base, *recipe))
+        with workspace.claimed():
+            workspace.compile(tree, options)
+            workspace.install(entry)
+
+    return cached(f"installs/{_key(tree, *recipe)}", fill) / "pgsql"
+
+
+def _key(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class _Workspace:
+    """A build tree that stays at one path, because make writes that path into it."""
+
+    root: Path
+
+    @property
+    def source(self) -> Path:
+        return self.root / "source"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        with lock(self.root):
+            self.source.mkdir(parents=True, exist_ok=True)
+            busy = self.root / "busy"
+            if busy.exists():
+                self._discard_since(busy.stat().st_mtime_ns)
+            busy.touch()
+            yield
+            busy.unlink()
+
+    def _discard_since(self, moment: int) -> None:
+        """A build that was cut short leaves truncated files, which make would take as fresh."""
+        (self.root / "index.lock").unlink(missing_ok=True)
+        for path in self.root.rglob("*"):
+            if path.name != "index" and not path.is_dir() and path.lstat().st_mtime_ns >= moment:
+                path.unlink()
+
+    def compile(self, tree: Tree, options: tuple[str, ...]) -> None:
+        trees.check_out(tree, self.source, self.root / "index")
+        configured = self.root / "configured"
+        if not configured.exists():
+            self._run(["./configure", "--quiet", *options])
+            configured.touch()
+        self._make("all")
+
+    def install(self, destination: Path) -> None:
+        # Installing elsewhere first keeps the cache's path out of make's quoting.
+        staging = self.root / "staging"
+        shutil.rmtree(staging, ignore_errors=True)
+        self._make("install", "DESTDIR=$(abs_top_builddir)/../staging")
+        (staging / "pgsql").rename(destination / "pgsql")
+
+    def _make(self, *arguments: str) -> None:
+        jobs = f"--jobs={len(os.sched_getaffinity(0))}"
+        for folder in (".", *_EXTENSIONS):
+            self._run([*_MAKE, jobs, "--output-sync=line", "-C", folder, *arguments])
+
+    def _run(self, command: Command) -> None:
+        # A surrounding make or stray compiler flags would change the build but not its key.
+        kept = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
+        status, output = attempt(command, cwd=self.source, env=kept | {"CC": "cc"}, umask=0o022)
+        if status != 0:
+            raise BuildError(f"PostgreSQL does not build:\n{_first_errors(output)}")
+
+
+def _first_errors(output: str) -> str:
+    lines = output.splitlines()
+    for number, line in enumerate(lines):
+        if re.search(r"\berror: |undefined reference", line):
+            return "\n".join(lines[max(number - 1, 0) : number + 20])
+    return last_lines(output)

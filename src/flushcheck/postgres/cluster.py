@@ -1,0 +1,154 @@
+"""One PostgreSQL server on a private Unix socket."""
+
+import resource
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import make_conninfo
+from psycopg.rows import TupleRow
+
+from flushcheck.errors import ServerError
+from flushcheck.postgres.backtrace import backtrace
+from flushcheck.postgres.log import LINE_PREFIX
+from flushcheck.postgres.scratch import Installation, Scratch
+from flushcheck.postgres.waiting import wait_until
+from flushcheck.processes import last_lines, release, spawn
+
+Connection = psycopg.Connection[TupleRow]
+Settings = Mapping[str, str | int]
+OLDEST_VERSION = 17
+_PATIENCE = 120
+
+
+class Cluster:
+    def __init__(
+        self, name: str, installation: Installation, scratch: Scratch, settings: Settings
+    ) -> None:
+        self.name = name
+        self.installation = installation
+        self.data = scratch.root / name.replace(" ", "-")
+        self.conninfo = make_conninfo(host=str(self.data), port=5432, user="postgres")
+        self._scratch = scratch
+        self._log = self.data.with_suffix(".log")
+        self._settings = {
+            "listen_addresses": "",
+            "unix_socket_directories": f'"{self.data}"',
+            "port": 5432,
+            "log_line_prefix": LINE_PREFIX,
+            "restart_after_crash": "off",
+            **settings,
+        }
+        self._overrides: Settings = {}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._sessions: dict[int, Connection] = {}
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    @property
+    def pid(self) -> int:
+        assert self._process is not None
+        return self._process.pid
+
+    def renew(self, dump_core: bool = False) -> None:
+        """Start on a data directory that nothing has used."""
+        self.stop()
+        shutil.rmtree(self.data, ignore_errors=True)
+        self._scratch.run(["cp", "-a", self.installation.template, self.data])
+        self._overrides = {}
+        self.start(dump_core)
+
+    def start(self, dump_core: bool = False) -> None:
+        prefix = self.installation.prefix
+        with (self.data / "postgresql.conf").open("a") as file:
+            for name, value in self._settings.items():
+                file.write(f"{name} = {sql.Literal(str(value)).as_string()}\n")
+        most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+        limit = "unlimited" if most == resource.RLIM_INFINITY else str(most // 1024)
+        script = f'ulimit -c {limit if dump_core else 0}; exec "$@"'
+        self._log.write_bytes(b"")
+        with self._log.open("ab") as log:
+            self._process = spawn(
+                ["sh", "-c", script, "sh", prefix / "bin/postgres", "-D", self.data],
+                signal="QUIT",
+                stdout=log,
+                stderr=log,
+                **self._scratch.process_options(prefix),
+            )
+        if not wait_until(self._accepts_connections, _PATIENCE) or not self.running:
+            raise ServerError(f"the {self.name} did not start:\n{last_lines(self.log())}")
+        if (version := self.session().info.server_version // 10000) < OLDEST_VERSION:
+            raise ServerError(f"the {self.name} is version {version}; {OLDEST_VERSION} is needed")
+
+    def _accepts_connections(self) -> bool:
+        with suppress(psycopg.OperationalError):
+            return self.session() is not None
+        return not self.running
+
+    def kill(self) -> None:
+        """Shut down at once, which also frees any thread that waits on a session."""
+        if self._process is not None:
+            release(self._process)
+
+    def stop(self) -> None:
+        self.kill()
+        self._process = None
+        while self._sessions:
+            self._sessions.popitem()[1].close()
+
+    def session(self, number: int = 0) -> Connection:
+        """A standing connection. Number 0 is the harness's own."""
+        if number not in self._sessions:
+            self._sessions[number] = psycopg.connect(
+                self.conninfo, autocommit=True, prepare_threshold=None, client_encoding="UTF8"
+            )
+        return self._sessions[number]
+
+    def execute(self, statement: str | sql.Composed, session: int = 0) -> psycopg.Cursor[TupleRow]:
+        query = statement.encode() if isinstance(statement, str) else statement
+        return self.session(session).execute(query)
+
+    def rows(self, query: str, *parameters: object) -> Sequence[TupleRow]:
+        """Run one of the harness's recurring queries."""
+        return self.session().execute(query.encode(), parameters, prepare=True).fetchall()
+
+    def value(self, query: str, *parameters: object) -> Any:
+        rows = self.rows(query, *parameters)
+        return rows[0][0] if rows else None
+
+    def configure(self, overrides: Settings) -> None:
+        """Give these settings, and no earlier ones, to every process that starts from now on."""
+        if overrides == self._overrides:
+            return
+        self.execute("ALTER SYSTEM RESET ALL")
+        self._overrides = overrides
+        for name, value in overrides.items():
+            statement = sql.SQL("ALTER SYSTEM SET {} = {}")
+            self.execute(statement.format(sql.Identifier(*name.split(".")), str(value)))
+        before = self.value("SELECT pg_conf_load_time()")
+        self.execute("SELECT pg_reload_conf()")
+        # The postmaster reloads before it tells our session to.
+        if not wait_until(lambda: self.value("SELECT pg_conf_load_time()") > before, _PATIENCE):
+            raise ServerError(f"the {self.name} did not reload its settings")
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def clear_log(self) -> None:
+        self._log.write_bytes(b"")
+
+    def has_lost_a_session(self) -> bool:
+        return not self.running or any(session.broken for session in self._sessions.values())
+
+    def went_down(self) -> bool:
+        """After a lost connection: whether the whole server is ending."""
+        return wait_until(lambda: not self.running, 30)
+
+    def backtrace(self) -> str:
+        return backtrace(self.installation.prefix / "bin/postgres", self.data)

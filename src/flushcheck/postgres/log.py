@@ -1,0 +1,50 @@
+"""Reading a server's log."""
+
+import re
+from dataclasses import dataclass
+
+LINE_PREFIX = "[%b|%e] "
+_LINE = re.compile(r"^\[([^|\n]*)\|(\w{5})\] (\w+):  (.*(?:\n\t.*)*)", re.MULTILINE)
+_FIELDS = {"DETAIL", "HINT", "CONTEXT", "QUERY", "STATEMENT", "LOCATION", "BACKTRACE"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    process: str
+    severity: str
+    sqlstate: str
+    message: str
+    detail: str = ""
+    hint: str = ""
+    context: str = ""
+
+    def __str__(self) -> str:
+        fields = {"DETAIL": self.detail, "HINT": self.hint, "CONTEXT": self.context}
+        lines = [f"{name}: {text}" for name, text in fields.items() if text]
+        return "\n".join([f"{self.severity} {self.sqlstate}: {self.message}", *lines])
+
+
+def parse(log: str) -> list[Entry]:
+    entries: list[dict[str, str]] = []
+    for process, sqlstate, label, text in _LINE.findall(log):
+        text = text.replace("\n\t", "\n")
+        if label not in _FIELDS:
+            entries.append(
+                {"process": process, "severity": label, "sqlstate": sqlstate, "message": text}
+            )
+        elif entries and label in ("DETAIL", "HINT", "CONTEXT"):
+            entries[-1][label.lower()] = text
+    return [Entry(**fields) for fields in entries]
+
+
+def crash_reason(log: str) -> str:
+    """Why a server went down, in words that are the same for each crash of that kind."""
+    patterns = (
+        r"(TRAP: .*?), PID: \d+",
+        r"(PANIC:  .*)",
+        r"\(PID \d+\) (was terminated by signal .*|exited with exit code (?!1$)\d+)",
+    )
+    for pattern in patterns:
+        if found := re.search(pattern, log, re.MULTILINE):
+            return found[1].removeprefix("was ")
+    return "the server went down without a message"

@@ -1,0 +1,104 @@
+"""The private folder in which a run's servers live, and the account they run under."""
+
+import os
+import pwd
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from flushcheck.errors import ServerError
+from flushcheck.processes import attempt, last_lines, release, spawn
+
+_RAM_DISK = Path("/dev/shm")
+_ROOM_NEEDED = 2 * 2**30
+_REMOVE_WHEN_RELEASED = 'trap : TERM; sleep infinity & wait; rm -rf "$0" || rm -rf "$0"'
+
+
+@dataclass(frozen=True)
+class Installation:
+    prefix: Path
+    # A data directory as initdb left it, which is quicker to copy than to make again.
+    template: Path
+
+
+@dataclass
+class Scratch:
+    root: Path
+    _cleanup: ExitStack
+    _installations: dict[Path, Installation] = field(default_factory=dict)
+
+    def installation(self, prefix: Path) -> Installation:
+        if prefix not in self._installations:
+            template = Path(tempfile.mkdtemp(prefix="template-", dir=self.root))
+            _hand_over(template)
+            usable = self._reachable(prefix)
+            options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale"]
+            self.run([usable / "bin/initdb", *options, "--no-sync", "--wal-segsize=4", template])
+            self._installations[prefix] = Installation(usable, template)
+        return self._installations[prefix]
+
+    def process_options(self, prefix: Path | None = None) -> dict[str, Any]:
+        """How to start a server's program: away from root, and from the user's settings."""
+        environment = {"PATH": os.defpath, "TZ": "UTC", "LC_ALL": "C"}
+        libraries = [str(prefix / "lib")] if prefix else []
+        libraries += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
+        if libraries:
+            environment["LD_LIBRARY_PATH"] = os.pathsep.join(libraries)
+        options: dict[str, Any] = {"cwd": self.root, "env": environment}
+        if account := _server_account():
+            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+        return options
+
+    def run(self, command: list[str | Path]) -> None:
+        program = Path(command[0])
+        prefix = program.parent.parent if program.is_absolute() else None
+        status, output = attempt(command, **self.process_options(prefix))
+        if status != 0:
+            raise ServerError(f"{program} failed:\n{last_lines(output)}")
+
+    def _reachable(self, prefix: Path) -> Path:
+        """An installation in root's home is closed to the servers' account, so it gets a copy."""
+        status, _ = attempt(["test", "-x", prefix / "bin/postgres"], **self.process_options())
+        if status == 0:
+            return prefix
+        # Not beside the data: a RAM disk often forbids running programs.
+        copy = self._cleanup.enter_context(_private_folder(None)) / prefix.name
+        shutil.copytree(prefix, copy, ignore=shutil.ignore_patterns("include"))
+        for path in (copy, *copy.rglob("*")):
+            _hand_over(path)
+        return copy
+
+
+@contextmanager
+def scratch(in_memory: bool = True) -> Iterator[Scratch]:
+    # libpq would let PGHOSTADDR or PGSERVICE send us to one of the user's own servers.
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        del os.environ[name]
+    fits = os.access(_RAM_DISK, os.W_OK) and shutil.disk_usage(_RAM_DISK).free > _ROOM_NEEDED
+    with ExitStack() as cleanup:
+        root = cleanup.enter_context(_private_folder(_RAM_DISK if in_memory and fits else None))
+        yield Scratch(root, cleanup)
+
+
+@contextmanager
+def _private_folder(parent: Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="flushcheck-", dir=parent) as name:
+        _hand_over(Path(name))
+        remover = spawn(["sh", "-c", _REMOVE_WHEN_RELEASED, name], signal="TERM")
+        try:
+            yield Path(name)
+        finally:
+            release(remover)
+
+
+def _server_account() -> pwd.struct_passwd | None:
+    return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+
+def _hand_over(path: Path) -> None:
+    if account := _server_account():
+        os.chown(path, account.pw_uid, account.pw_gid)

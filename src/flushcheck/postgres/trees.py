@@ -1,0 +1,130 @@
+"""Source trees, named by their content.
+
+A private git repository in the cache holds them. That gives hashing, patching and checkouts
+that touch only changed files, and the user's own tree is only ever read.
+"""
+
+import os
+import re
+import tarfile
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NewType
+
+from flushcheck.cache import cached, sha256
+from flushcheck.errors import PatchError, ToolError, UsageError
+from flushcheck.postgres.patches import Patch
+from flushcheck.processes import attempt, last_lines, run
+
+Tree = NewType("Tree", str)
+
+
+def from_directory(directory: Path) -> Tree:
+    """Take the files as they are now, less the build products that .gitignore names."""
+    _require_postgres(directory, str(directory))
+    with _scratch_index() as index:
+        _git(index, "add", "--all", ".", work_tree=directory.resolve())
+        return Tree(_git(index, "write-tree").strip())
+
+
+def from_tarball(tarball: Path) -> Tree:
+    return _remembered(sha256(tarball), tarball, str(tarball))
+
+
+def from_ref(repository: Path, ref: str) -> Tree:
+    # safe.directory: root may read a repository that a user owns.
+    git = ["git", "-c", "safe.directory=*", "-C", str(repository)]
+    status, found = attempt([*git, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}"])
+    if status != 0:
+        raise UsageError(f"cannot find {ref} in {repository}: {last_lines(found, 1)}")
+    tree_id = found.split()[-1]
+    with tempfile.TemporaryDirectory() as folder:
+        tarball = Path(folder, "tree.tar")
+        run([*git, "archive", f"--output={tarball}", tree_id])
+        return _remembered(tree_id, tarball, f"{ref} in {repository}")
+
+
+def with_patches(tree: Tree, patches: Sequence[Patch]) -> Tree:
+    with _scratch_index() as index:
+        _git(index, "read-tree", tree)
+        for patch in patches:
+            file = index.with_name("patch")
+            file.write_bytes(patch.diff)
+            try:
+                _git(index, "apply", "--cached", "--whitespace=nowarn", f"-p{patch.strip}", file)
+            except ToolError as error:
+                raise PatchError(_rejection(patch, str(error))) from error
+        return Tree(_git(index, "write-tree").strip())
+
+
+def changed_files(old: Tree, new: Tree) -> list[str]:
+    with _scratch_index() as index:
+        return _git(index, "diff-tree", "-r", "--name-only", old, new).splitlines()
+
+
+def check_out(tree: Tree, directory: Path, index: Path) -> None:
+    """Make `directory` hold `tree`. `index` remembers its last checkout."""
+    _git(index, "read-tree", "--reset", "-u", tree, work_tree=directory)
+
+
+def _remembered(key: str, tarball: Path, name: str) -> Tree:
+    def fill(entry: Path) -> None:
+        (entry / "tree").write_text(_unpacked(tarball, name))
+
+    return Tree((cached(f"sources/{key}", fill) / "tree").read_text())
+
+
+def _unpacked(tarball: Path, name: str) -> Tree:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with tarfile.open(tarball) as archive:
+                archive.extractall(folder, filter="data")
+        except (tarfile.TarError, EOFError) as error:
+            raise UsageError(f"{name} is not a readable tarball: {error}") from error
+        entries = list(Path(folder).iterdir())
+        top = entries[0] if len(entries) == 1 else Path(folder)
+        _require_postgres(top, name)
+        return from_directory(top)
+
+
+def _require_postgres(directory: Path, name: str) -> None:
+    if not (directory / "configure").exists() or not (directory / "src/backend").is_dir():
+        raise UsageError(f"{name} is not PostgreSQL's source: it lacks configure or src/backend")
+
+
+def _rejection(patch: Patch, output: str) -> str:
+    failed = re.findall(r"patch failed: (.+):(\d+)$", output, re.MULTILINE)
+    places = [f"{file}, {patch.hunk_at(file, int(line))}" for file, line in failed]
+    reasons = places or re.findall(r"^(?:error|fatal): (.*)", output, re.MULTILINE)
+    return "\n  ".join([f"{patch.name} does not apply:", *reasons])
+
+
+@contextmanager
+def _scratch_index() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "index")
+
+
+def _git(index: Path, *arguments: str | Path, work_tree: Path | None = None) -> str:
+    work_tree = work_tree or index.parent
+    places = {
+        "GIT_DIR": str(cached("sources/git", _create_store)),
+        "GIT_INDEX_FILE": str(index),
+        "GIT_WORK_TREE": str(work_tree),
+    }
+    command = ["git", "-c", "core.compression=1", "-c", f"core.excludesFile={os.devnull}"]
+    return run([*command, *arguments], cwd=work_tree, env=_neutral_environment() | places)
+
+
+def _create_store(store: Path) -> None:
+    run(["git", "init", "--quiet", "--bare", store], env=_neutral_environment())
+    (store / "info").mkdir(exist_ok=True)
+    (store / "info/attributes").write_text("* -text -filter -ident\n")
+
+
+def _neutral_environment() -> dict[str, str]:
+    """The user's git settings must not change what a tree holds."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}

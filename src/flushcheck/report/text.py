@@ -1,0 +1,82 @@
+"""Findings and verdicts in plain text."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+from flushcheck.fuzz.findings import Finding
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.results import Results, Verdict
+from flushcheck.fuzz.scenario import Scenario
+
+
+def plural(count: int, noun: str, ending: str = "s") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else ending}"
+
+
+def what_happened(seen: Observation) -> str:
+    lines = [str(seen.error)] if seen.error else []
+    if seen.crash:
+        lines += filter(None, [f"crashed: {seen.crash}", seen.backtrace])
+    elif seen.hang:
+        lines.append(f"never caught up: {seen.hang}")
+    elif seen.statistics:
+        counts = [f"{name} has {plural(t.rows.total(), 'row')}" for name, t in seen.tables.items()]
+        ending = "stopped" if seen.error else "no error"
+        lines.append(f"{ending}; {', '.join(counts)}; applied up to {seen.progress or 'nothing'}")
+    lines += [str(entry).partition("\n")[0] for entry in list(seen.notices)[:3]]
+    return "\n".join(lines)
+
+
+def finding_text(heading: str, finding: Finding) -> str:
+    outcome = finding.outcome
+    sections = {
+        **dict(_scenario_sections(finding.scenario)),
+        "base": what_happened(outcome.base),
+        "candidate": what_happened(outcome.candidate),
+        "difference": "\n".join(finding.difference.lines),
+    }
+    body = [
+        f"{label + ':':<13}{indent(text, ' ' * 13).lstrip()}"
+        for label, text in sections.items()
+        if text
+    ]
+    title = f"{heading} [{finding.difference.kind}] {finding.difference.summary}"
+    return "\n".join([title, indent("\n".join(body), "  ")])
+
+
+def _scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    options = scenario.subscription.model_dump(exclude_defaults=True)
+    options |= scenario.publisher_settings | scenario.subscriber_settings
+    options |= scenario.candidate_settings
+    options |= {"patched_publisher": True} if scenario.patched_publisher else {}
+    yield "options", ", ".join(f"{name} = {value!s}" for name, value in options.items())
+    yield "subscriber", "\n".join(f"{statement};" for statement in scenario.subscriber_setup)
+    steps = [
+        f"{step.sql};" + (f"  -- session {step.session}" if step.session > 1 else "")
+        for step in scenario.workload
+    ]
+    yield "publisher", "\n".join([*(f"{text};" for text in scenario.publisher_setup), *steps])
+
+
+def verdict_text(results: Results, gaps: list[str]) -> str:
+    headline = {
+        Verdict.FINDINGS: f"{plural(len(results.findings), 'finding')}.",
+        Verdict.INCONCLUSIVE: f"No verdict: {results.doubt}.",
+        Verdict.NO_DIFFERENCE: "No difference found.",
+    }[results.verdict]
+    tested = [plural(results.regressions, "stored scenario")]
+    if results.fuzzing_seconds:
+        cases = plural(results.cases, "generated case")
+        checked = f"{results.model_checked:,} also checked against the model"
+        tested.insert(0, f"{cases} in {results.fuzzing_seconds:.0f} s ({checked})")
+    lines = [f"{headline} Compared {' and '.join(tested)}.", _batches(results)]
+    if results.findings and results.cut_short:
+        lines.append(f"There may be more: {results.cut_short}.")
+    return "\n".join([*lines, *(f"Not checked: {gap}." for gap in gaps)])
+
+
+def _batches(results: Results) -> str:
+    if not results.batches.total():
+        return "THE CANDIDATE NEVER BATCHED, so this says nothing about batched apply."
+    modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
+    return f"The candidate wrote {plural(results.batches.total(), 'batch', 'es')} ({modes})."
