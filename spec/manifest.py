@@ -1,0 +1,34 @@
+"""The TLC configs, and the verdict that each must get."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+SPEC_DIR = Path(__file__).parent
+ROOT_MODULE = "MultiInsertApply"
+_DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    path: Path
+    breaks: str | None = None
+    """The property that TLC must refute, or None if all must hold."""
+    every_action: bool = False
+    deep: bool = False
+
+
+def configs(deep: bool = False) -> list[Config]:
+    """The configs in the manifest's order. The long-running ones are included only if `deep`."""
+    manifest = tomllib.loads((SPEC_DIR / "verdicts.toml").read_text(encoding="utf-8"))
+    listed = [Config(name, _path(name), **fields) for name, fields in manifest.items()]
+    return [config for config in listed if deep or not config.deep]
+
+
+def default_config() -> Config:
+    return next(config for config in configs() if config.name == _DEFAULT)
+
+
+def _path(name: str) -> Path:
+    return SPEC_DIR / (f"{ROOT_MODULE}.cfg" if name == _DEFAULT else f"configs/{name}.cfg")
