@@ -122,3 +122,10 @@ Message = (
     | CommitPrepared
     | RollbackPrepared
 )
+
+
+def ends_changes(message: Message) -> bool:
+    """Whether no change of the message's transaction can follow it."""
+    if isinstance(message, StreamAbort):
+        return message.subxid == TOP_LEVEL
+    return isinstance(message, Commit | Prepare)

@@ -20,8 +20,7 @@ def predict(
     """
     worker = BatchingWorker(relations, batching or Batching())
     _send(worker.sub, messages)
-    while action := worker.next_action():
-        worker.take(action)
+    worker.work()
     return _outcome(worker.sub, worker.batches)
 
 

@@ -18,8 +18,8 @@ from flushcheck.model.messages import (
     StreamStop,
     Truncate,
     Update,
+    ends_changes,
 )
-from flushcheck.model.subscriber import ends_changes
 
 
 def check_stream(messages: Iterable[Message], relations: Collection[str]) -> None:

@@ -20,6 +20,7 @@ from flushcheck.model.messages import (
     StreamStart,
     Truncate,
     Update,
+    ends_changes,
 )
 from flushcheck.model.outcomes import ApplyError, ErrorKind
 from flushcheck.model.rules import Action
@@ -130,17 +131,16 @@ class Subscriber:
         self._exit()
         self.error = error
 
-    def remove_local_conflicts(self) -> None:
+    def repair(self, error: ApplyError) -> None:
         """The operator deletes the subscriber's own rows that share a key with the failed row."""
-        assert self.error is not None
-        table = self.storage.tables[self.error.relation]
-        for key in self.error.row.keys if self.error.row else ():
+        table = self.storage.tables[error.relation]
+        for key in error.row.keys if error.row else ():
             if key in table.by_key and table.by_key[key].lsn == LOCAL:
                 table.remove(table.by_key[key])
 
-    def skip_failed_transaction(self) -> None:
-        assert self.error is not None
-        self.skipped.add(self.wal[self.error.lsn - 1].xid)
+    def skip(self, error: ApplyError) -> None:
+        """ALTER SUBSCRIPTION ... SKIP."""
+        self.skipped.add(self.wal[error.lsn - 1].xid)
 
     def restart(self, start: int) -> None:
         """A new worker connects, and is sent every transaction that ends after `start`."""
@@ -241,13 +241,6 @@ class Subscriber:
             outer = savepoints.index(subxid)
             self.storage.roll_back(xid, outer + 1)
             self.savepoints[xid] = dict.fromkeys(savepoints[:outer])
-
-
-def ends_changes(message: Message) -> bool:
-    """Whether no change of the message's transaction can follow it."""
-    if isinstance(message, StreamAbort):
-        return message.subxid == TOP_LEVEL
-    return isinstance(message, Commit | Prepare)
 
 
 _REPLAYS_SPOOL = (Commit, Prepare)

@@ -24,6 +24,11 @@ class BatchingWorker:
             if (relation.observes or not relation.batchable) and self._on(Rule.INELIGIBLE_SINGLY)
         }
 
+    def work(self) -> None:
+        """Take the required actions until the worker has to wait."""
+        while action := self.next_action():
+            self.take(action)
+
     def next_action(self) -> Action | None:
         """The one action that the worker must take now, or None while it waits."""
         if self.sub.error is not None:
@@ -58,10 +63,12 @@ class BatchingWorker:
         elif action is Action.REPORT_ERROR:
             self.sub.stopped = True
         elif action is Action.RETRY:
-            self.sub.remove_local_conflicts()
+            assert self.sub.error is not None
+            self.sub.repair(self.sub.error)
             self._restart()
         elif action is Action.SKIP:
-            self.sub.skip_failed_transaction()
+            assert self.sub.error is not None
+            self.sub.skip(self.sub.error)
             self._restart()
         elif action is Action.CRASH:
             self._empty_buffer()
@@ -134,9 +141,9 @@ class BatchingWorker:
             self._empty_buffer()
 
     def _write_batch(self) -> None:
-        inserts = {lsn: self.sub.insert_at(lsn) for lsn in self.buffer}
+        inserts = [self.sub.insert_at(lsn) for lsn in self.buffer]
         try:
-            for lsn, insert in inserts.items():
+            for lsn, insert in zip(self.buffer, inserts, strict=True):
                 self.sub.check(lsn, insert.relation, insert.row)
         except Failed:
             if not self._on(Rule.REPLAY_FAILED_BATCH):
@@ -144,7 +151,7 @@ class BatchingWorker:
             for lsn in self.buffer:
                 self.sub.insert(lsn)
         else:
-            self._multi_insert([inserts[lsn] for lsn in self.buffer])
+            self._multi_insert(inserts)
 
     def _multi_insert(self, inserts: list[Insert]) -> None:
         views = [self.sub.view(insert) for insert in inserts]
