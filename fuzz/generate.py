@@ -145,7 +145,9 @@ def _transactions(
         actions.append(st.sampled_from(Control))
     if swarm.has(0.2):
         # New keys only: a key that the open transaction holds would deadlock the subscriber.
-        others = st.builds(Run, _TABLES, st.integers(1, 6)) | st.just(Control.OVERFLOW)
+        others = st.builds(Run, _TABLES, st.integers(1, 6), st.just(Text())) | st.just(
+            Control.OVERFLOW
+        )
         actions.append(st.builds(Transaction, _tuples(others, 1, 3), endings))
     return st.builds(Transaction, _tuples(_weighted(actions), 1, 8), endings)
 

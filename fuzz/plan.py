@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from flushcheck.fuzz import schema
+from flushcheck.fuzz.replication import THROUGH_FILE
 from flushcheck.fuzz.scenario import Scenario, Settings, Subscription
 from flushcheck.fuzz.schema import Identity, Table, TablePlan
 from flushcheck.fuzz.script import Script, TableState
@@ -18,7 +19,6 @@ class Plan:
     transactions: tuple[Transaction, ...]
     subscription: Subscription = field(default_factory=Subscription)
     decoding_kilobytes: int = SMALLEST_DECODING_KILOBYTES
-    # Make the leader hand changes to its parallel workers through a file.
     through_file: bool = False
     candidate_settings: tuple[tuple[str, int], ...] = ()
     patched_publisher: bool = False
@@ -63,9 +63,7 @@ class Plan:
             probes=tuple(probe for table in self.tables for probe in table.probes()),
             subscription=self.subscription,
             publisher_settings=publisher,
-            subscriber_settings=(
-                {"debug_logical_replication_streaming": "immediate"} if self.through_file else {}
-            ),
+            subscriber_settings=THROUGH_FILE if self.through_file else {},
             candidate_settings=dict(self.candidate_settings),
         )
 

@@ -4,9 +4,11 @@ import re
 
 from psycopg import sql
 
-from flushcheck.fuzz.scenario import Step, Subscription
+from flushcheck.fuzz.scenario import Settings, Step, Subscription
 
 CREATE_PUBLICATION = "CREATE PUBLICATION flushcheck FOR ALL TABLES"
+# Makes a leader hand changes to its parallel workers through a file.
+THROUGH_FILE: Settings = {"debug_logical_replication_streaming": "immediate"}
 _ROLLBACK = re.compile(r"\b(ROLLBACK|ABORT)\b", re.IGNORECASE)
 
 

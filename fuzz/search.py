@@ -134,8 +134,8 @@ class Search:
                 self.results.note(Blame.TESTBED, mismatch, plan.scenario, outcome)
 
     def _shrinking_allowance(self) -> float:
-        """Half a minute a finding, and less once a patch has had ten minutes of them."""
-        return 30.0 if self.results.shrinking_seconds < 600 else 5.0
+        """A minute a finding, and less once a patch has had ten minutes of them."""
+        return 60.0 if self.results.shrinking_seconds < 600 else 5.0
 
     def _keep(self, finding: Finding) -> None:
         self.results.findings.add(finding)

@@ -10,7 +10,7 @@ from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.testbed import Testbed
 from flushcheck.fuzz.trim import trimmed
 
-_HYPOTHESIS_SHARE = 0.6
+_HYPOTHESIS_SHARE = 0.3
 
 
 class Shrinker:
@@ -54,20 +54,27 @@ class Shrinker:
         self._best = found
         return True
 
-    def _trim_once(self) -> bool:
-        for scenario in trimmed(self._best.scenario):
-            text = scenario.to_toml()
-            if self._spent < 1 and text not in self._answers:
-                self._answers[text] = self._improves(scenario)
-                if self._answers[text]:
-                    return True
-        return False
+    def _trim(self) -> None:
+        """Go round the edits, carrying on from each one that works, until none does."""
+        position = 0
+        while True:
+            edits = list(enumerate(trimmed(self._best.scenario)))
+            works = (n for n, edit in edits[position:] + edits[:position] if self._takes(edit))
+            if (found := next(works, None)) is None:
+                return
+            position = found
+
+    def _takes(self, scenario: Scenario) -> bool:
+        text = scenario.to_toml()
+        if self._spent >= 1 or text in self._answers:
+            return False
+        self._answers[text] = self._improves(scenario)
+        return self._answers[text]
 
     def finish(self) -> Finding:
         """The smallest scenario that holds up on new servers."""
         drawn = self._best
-        while self._trim_once():
-            pass
+        self._trim()
         for finding in (self._best, drawn):
             confirmed = finding is not self._original and confirm(self._testbed, finding)
             if isinstance(confirmed, Finding) and confirmed.explains(self._original):

@@ -1,7 +1,7 @@
 """Driving a subscriber through a scenario."""
 
 from flushcheck.fuzz.node import Node
-from flushcheck.fuzz.replication import create_subscription
+from flushcheck.fuzz.replication import THROUGH_FILE, create_subscription
 from flushcheck.fuzz.scenario import Scenario
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Installation, Scratch
@@ -40,6 +40,7 @@ class Subscriber(Node):
         super().__init__(name, installation, scratch, _SETTINGS)
         self.has_amcheck = False
         self.first_xid = 0
+        self._through_file = False
 
     def _initialise(self) -> None:
         available = "SELECT true FROM pg_available_extensions WHERE name = 'amcheck'"
@@ -62,6 +63,7 @@ class Subscriber(Node):
             if is_candidate and self.cluster.value("SELECT current_setting(%s, true)", name)
         }
         self._configure("subscriber_settings", scenario.subscriber_settings | own)
+        self._through_file = THROUGH_FILE.items() <= scenario.subscriber_settings.items()
         self._set_up("subscriber_setup", scenario.subscriber_setup)
 
     def subscribe(self, scenario: Scenario, conninfo: str, slot: str) -> None:
@@ -73,7 +75,14 @@ class Subscriber(Node):
 
     def catch_up(self, mark: str, seconds: float) -> bool:
         """Wait until everything before the mark is applied, or an error has stopped apply."""
-        return wait_until(lambda: self.cluster.value(_CAUGHT_UP, mark), seconds)
+
+        def caught_up() -> bool:
+            # A parallel worker looks for its file once a second, unless a signal wakes it.
+            if self._through_file:
+                self.cluster.value("SELECT pg_reload_conf()")
+            return bool(self.cluster.value(_CAUGHT_UP, mark))
+
+        return wait_until(caught_up, seconds)
 
     def stop_workers(self, seconds: float) -> bool:
         self.cluster.execute("ALTER SUBSCRIPTION flushcheck DISABLE")

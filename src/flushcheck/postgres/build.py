@@ -11,7 +11,7 @@ from pathlib import Path
 
 from flushcheck import system
 from flushcheck.cache import cache_dir, cached, lock
-from flushcheck.errors import BuildError
+from flushcheck.errors import BuildError, ToolError
 from flushcheck.events import Listener, Stage
 from flushcheck.postgres import trees
 from flushcheck.postgres.trees import Tree
@@ -74,7 +74,12 @@ class _Workspace:
             if busy.exists():
                 self._discard_since(busy.stat().st_mtime_ns)
             busy.touch()
-            yield
+            try:
+                yield
+            except BuildError:
+                # make has tidied up after itself, so what did compile is good.
+                busy.unlink()
+                raise
             busy.unlink()
 
     def _discard_since(self, moment: int) -> None:
@@ -108,6 +113,8 @@ class _Workspace:
         # A surrounding make or stray compiler flags would change the build but not its key.
         kept = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
         status, output = attempt(command, cwd=self.source, env=kept | {"CC": "cc"}, umask=0o022)
+        if status < 0:
+            raise ToolError(f"{command[0]} was killed by signal {-status}")
         if status != 0:
             raise BuildError(f"PostgreSQL does not build:\n{_first_errors(output)}")
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -38,6 +39,9 @@ class Scratch:
             usable = self._reachable(prefix)
             options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale"]
             self.run([usable / "bin/initdb", *options, "--no-sync", "--wal-segsize=4", template])
+            # Every process parses this file at each reload, and it is nearly all comments.
+            conf = template / "postgresql.conf"
+            conf.write_text("".join(re.findall(r"(?m)^\w.*\n", conf.read_text())))
             self._installations[prefix] = Installation(usable, template)
         return self._installations[prefix]
 

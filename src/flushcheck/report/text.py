@@ -77,6 +77,6 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
 
 def _batches(results: Results) -> str:
     if not results.batches.total():
-        return "THE CANDIDATE NEVER BATCHED, so this says nothing about batched apply."
+        return "The candidate NEVER BATCHED rows that it kept: batched apply went untested."
     modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
     return f"The candidate wrote {plural(results.batches.total(), 'batch', 'es')} ({modes})."

@@ -1,0 +1,139 @@
+"""The commands, run as a user runs them."""
+
+import json
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from flushcheck.fuzz.replay import regressions_folder
+from flushcheck.postgres.download import release_tarball
+from flushcheck.postgres.waiting import wait_until
+
+SCENARIO = regressions_folder() / "k10-error-context.toml"
+
+
+def report(folder):
+    return json.loads((folder / "flushcheck-out/report.json").read_text())
+
+
+def children(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def alive(pid):
+    try:
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.fixture
+def checking(command, tmp_path):
+    """Start a long check, and return once it prints a line with the given beginning."""
+    started = []
+
+    def start(beginning, *arguments):
+        words = [command, "check", "--seconds=300", "--no-regressions", "--seed=1", *arguments]
+        process = subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+        started.append(process)
+        assert any(line.startswith(beginning) for line in process.stderr)
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def test_a_fault_is_found_shrunk_saved_on_interrupt_and_replayed(
+    checking, flushcheck, faulty_patch, tmp_path
+):
+    process = checking("Found", "--patch", faulty_patch)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 1
+    found = min(report(tmp_path)["findings"], key=lambda finding: finding["statements"])
+    assert found["statements"] <= 10
+    stored = tmp_path / "flushcheck-out" / found["scenario"]
+    assert "CREATE SUBSCRIPTION" in stored.with_suffix(".subscriber.sql").read_text()
+    assert flushcheck("replay", stored, "--patch", faulty_patch).returncode == 1
+    assert flushcheck("replay", stored, "--no-patch").returncode == 0
+
+
+def test_kill_9_leaves_no_server_and_no_data(checking):
+    process = checking("Fuzzing", "--no-patch")
+    servers = {}
+
+    def three_are_running():
+        try:
+            lines = {p: Path(f"/proc/{p}/cmdline").read_text() for p in children(process.pid)}
+        except OSError:
+            return False
+        servers.update({p: line.split("\0")[-2] for p, line in lines.items() if "\0-D\0" in line})
+        return len(servers) >= 3
+
+    assert wait_until(three_are_running, 60)
+    process.kill()
+    assert wait_until(lambda: not any(map(alive, servers)), 60)
+    assert wait_until(lambda: not any(Path(data).parent.exists() for data in servers.values()), 60)
+
+
+def test_version_17_is_clean_against_itself(flushcheck, tmp_path):
+    done = flushcheck("check", "--no-patch", "--source", release_tarball(17), "--seconds=15")
+    assert done.returncode == 0, done.stdout
+    assert "NEVER BATCHED" in done.stdout
+    written = report(tmp_path)
+    assert written["base_version"].startswith("17.")
+    assert written["cases"] > written["model_checked_cases"] > 0
+    assert (written["findings"], written["batches"]) == ([], 0)
+
+
+def test_testing_nothing_is_no_pass_and_keeps_the_earlier_report(flushcheck, tmp_path):
+    (tmp_path / "flushcheck-out").mkdir()
+    (tmp_path / "flushcheck-out/report.json").write_text("earlier")
+    done = flushcheck("check", "--no-patch", "--no-regressions", "--seconds=0")
+    assert (done.returncode, report(tmp_path)["doubt"]) == (2, "no case was compared")
+    assert (tmp_path / "flushcheck-out/earlier-1/report.json").read_text() == "earlier"
+
+
+def test_a_scenario_that_sends_nothing_is_no_pass(flushcheck, tmp_path):
+    idle = SCENARIO.read_text().replace("INSERT INTO t VALUES (1), (2), (3)", "SELECT 1")
+    (tmp_path / "idle.toml").write_text(idle)
+    done = flushcheck("replay", "idle.toml", "--no-patch")
+    assert done.returncode == 2
+    assert "no change reached the subscriber" in done.stderr
+
+
+def test_private_installations_work_whatever_libpq_is_told(
+    flushcheck, unpatched, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PGDATABASE", "the_users_own")
+    prefix = shutil.copytree(unpatched.base, tmp_path / "my pgsql")
+    (prefix / "share/extension/amcheck.control").unlink()
+    done = flushcheck("replay", SCENARIO, "--base-prefix", prefix, "--candidate-prefix", prefix)
+    assert done.returncode == 0, done.stderr
+    assert "Not checked: B-tree integrity" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("check --patch absent.patch", "absent.patch"),
+        ("check --patch p --no-patch", "cannot be used together"),
+        ("check --base HEAD", "go together"),
+        ("check --no-patch --seconds nan", "not a length of time"),
+        ("check --no-patch --out /dev/null/out", "cannot write to --out"),
+        ("build --no-patch --source absent", "does not exist"),
+        ("build --no-patch --source .", "not PostgreSQL's source"),
+        ("build --source . --base a --candidate b", "cannot find a"),
+        ("build --base-prefix . --candidate-prefix .", "bin/postgres is missing"),
+        ("replay absent.toml --no-patch", "absent.toml"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause(flushcheck, arguments, complaint):
+    done = flushcheck(*arguments.split())
+    assert done.returncode == 2
+    assert complaint in done.stderr

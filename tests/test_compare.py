@@ -1,0 +1,145 @@
+"""Normalising and comparing must let every real difference through."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flushcheck.fuzz.compare import Difference, Kind, base_fault, first_difference
+from flushcheck.fuzz.findings import Finding, Findings
+from flushcheck.fuzz.normalise import Timeline, normalised
+from flushcheck.fuzz.observation import Observation, Outcome, Table
+from flushcheck.fuzz.results import Blame, Results, Verdict
+from flushcheck.fuzz.scenario import Scenario
+from flushcheck.postgres import log
+
+LOG = """\
+[logical replication apply worker|23505] ERROR:  conflict detected on relation "public.t"
+[logical replication apply worker|23505] DETAIL:  Key already exists in unique index "t_pkey", \
+modified by origin "pg_16400" in transaction 750 at 2027-01-02 10:00:00.123+00.
+\tKey (id)=(750); existing local row (750, 2027-01-02 10:00:01+00).
+[logical replication apply worker|23505] CONTEXT:  processing remote data for replication origin \
+"pg_16400" during message type "INSERT" in transaction 901, finished at 0/150
+"""
+TIMELINE = Timeline(first_xid=900, step_ends=(0x100, 0x200, 0x300), exact=True)
+
+
+def entry(text=LOG, timeline=TIMELINE):
+    (parsed,) = log.parse(text)
+    return normalised(parsed, timeline)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("pg_16400", "pg_17"), ("transaction 750", "transaction 9"), ("10:00:00.123", "11:11:11")],
+)
+def test_local_fields_are_ignored(old, new):
+    assert entry(LOG.replace(old, new)) == entry()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("(id)=(750)", "(id)=(751)"),
+        ("10:00:01", "10:00:02"),
+        ('by origin "pg_16400"', "locally"),
+        ("t_pkey", "t_key"),
+        ("transaction 901", "transaction 902"),
+        ("0/150", "0/158"),
+        ('"INSERT"', '"COMMIT"'),
+    ],
+)
+def test_every_other_field_counts(old, new):
+    base, candidate = Observation(error=entry()), Observation(error=entry(LOG.replace(old, new)))
+    assert first_difference(base, candidate) is not None
+
+
+def test_separate_publishers_are_compared_by_step():
+    loose = replace(TIMELINE, exact=False)
+    assert entry(LOG.replace("0/150", "0/100"), loose) == entry(LOG, loose)
+    assert entry(LOG.replace("0/150", "0/200"), loose) != entry(LOG, loose)
+
+
+rows = st.lists(st.tuples(st.sampled_from([None, "", "NULL", "1"])), max_size=3).map(Counter)
+errors = st.builds(
+    log.Entry,
+    process=st.just(""),
+    severity=st.sampled_from(["ERROR", "FATAL"]),
+    sqlstate=st.sampled_from(["23505", "55000"]),
+    **{name: st.sampled_from("ab") for name in ("message", "detail", "hint", "context")},
+)
+COMPARED = {
+    "error": st.none() | errors,
+    "notices": st.lists(errors, max_size=2).map(Counter),
+    "tables": st.fixed_dictionaries({"t": st.builds(Table, st.just(("id",)), rows)}),
+    "probes": st.fixed_dictionaries({"query": rows}),
+    "statistics": st.fixed_dictionaries({"confl_insert_exists": st.integers(0, 1)}),
+    "progress": st.sampled_from([None, "workload[0]", "workload[1]"]),
+    "prepared": st.sampled_from([(), ("#1",)]),
+}
+
+
+@pytest.mark.parametrize("field", COMPARED)
+@given(base=st.builds(Observation, **COMPARED), data=st.data())
+def test_observations_differ_exactly_when_a_field_does(field, base, data):
+    candidate = replace(base, **{field: data.draw(COMPARED[field])})
+    assert (first_difference(base, candidate) is None) == (candidate == base)
+
+
+def test_an_index_that_fails_amcheck_on_the_base_does_not_excuse_another():
+    base = Observation(damaged_indexes={"mislabelled": "x"})
+    assert first_difference(base, base) is None
+    candidate = Observation(damaged_indexes={"mislabelled": "x", "t_pkey": "x"})
+    assert first_difference(base, candidate).kind is Kind.INDEX_DAMAGED
+
+
+def test_only_the_bases_own_failures_disqualify_it():
+    assert base_fault(Observation(error=entry())) is None
+    assert base_fault(Observation(error=replace(entry(), sqlstate="XX000")))
+    assert base_fault(Observation(crash="signal 11"))
+
+
+def scenario(*setup):
+    return Scenario(format_version=1, publisher_setup=(), subscriber_setup=setup, workload=())
+
+
+def finding(kind, *setup, signature=""):
+    nothing = Outcome(Observation(), Observation())
+    return Finding(scenario(*setup), nothing, Difference(kind, "", signature))
+
+
+def test_one_symptom_with_other_needs_is_another_cause():
+    findings = Findings()
+    findings.add(finding(Kind.ERROR_CONTEXT))
+    findings.add(finding(Kind.ROWS_LOST, "CREATE TRIGGER"))
+    assert findings.explain(finding(Kind.ROWS_LOST, "CREATE TRIGGER", "PARTITION BY"))
+    assert not findings.explain(finding(Kind.ROWS_LOST, "PARTITION BY"))
+    findings.add(finding(Kind.ROWS_LOST))
+    assert findings.by_harm() == [finding(Kind.ROWS_LOST), finding(Kind.ERROR_CONTEXT)]
+
+
+def test_one_assertion_is_one_cause():
+    findings = Findings()
+    findings.add(finding(Kind.CRASH, "CREATE TRIGGER", signature="Assert(a)"))
+    assert findings.explain(finding(Kind.CRASH, "PARTITION BY", signature="Assert(a)"))
+    assert not findings.explain(finding(Kind.CRASH, "CREATE TRIGGER", signature="Assert(b)"))
+
+
+@pytest.mark.parametrize(
+    ("cases", "blame", "verdict"),
+    [
+        (100, None, Verdict.NO_DIFFERENCE),
+        (0, None, Verdict.INCONCLUSIVE),
+        (100, Blame.BASE, Verdict.NO_DIFFERENCE),
+        (5, Blame.BASE, Verdict.INCONCLUSIVE),
+        (100, Blame.TESTBED, Verdict.INCONCLUSIVE),
+        (100, Blame.UNCONFIRMED, Verdict.INCONCLUSIVE),
+    ],
+)
+def test_no_difference_takes_having_looked(cases, blame, verdict):
+    results = Results(cases=cases)
+    if blame:
+        results.note(blame, "", scenario(), None)
+    assert results.verdict is verdict

@@ -1,0 +1,46 @@
+import hashlib
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
+
+import pytest
+
+from flushcheck import system
+from flushcheck.errors import ToolError
+from flushcheck.postgres.download import Release, from_upstream
+
+CONTENT = b"a tarball"
+
+
+@pytest.fixture
+def site(tmp_path):
+    (tmp_path / "site/v18.0").mkdir(parents=True)
+    (tmp_path / "site/v18.0/postgresql-18.0.tar.bz2").write_bytes(CONTENT)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_pinned_tarball_is_fetched(site, tmp_path):
+    from_upstream(Release("18.0", hashlib.sha256(CONTENT).hexdigest(), ""), site, tmp_path)
+    assert (tmp_path / "postgresql-18.0.tar.bz2").read_bytes() == CONTENT
+
+
+def test_another_checksum_is_refused(site, tmp_path):
+    with pytest.raises(ToolError, match="has SHA-256"):
+        from_upstream(Release("18.0", "0" * 64, ""), site, tmp_path)
+
+
+def test_a_missing_program_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ToolError, match="not on PATH: bison, flex"):
+        system.require("bison", "flex")
+
+
+def test_the_install_command_is_printed_when_installing_fails(tmp_path, monkeypatch):
+    (tmp_path / "apt-get").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ToolError, match=r"sudo .*apt-get install .*default-jre-headless"):
+        system.require("java")

@@ -1,0 +1,168 @@
+"""Each thing that is compared, on real servers. A trigger makes only the candidate misbehave."""
+
+import pytest
+
+from flushcheck.errors import ScenarioError
+from flushcheck.fuzz.compare import Kind
+from flushcheck.fuzz.judge import judge, suspect, with_backtrace
+from flushcheck.fuzz.results import Blame, Results, Verdict
+from flushcheck.fuzz.scenario import Scenario
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)"
+TWO_ROWS = "INSERT INTO t VALUES (1, 'a'), (2, 'b')"
+OVERFLOW = "SELECT pg_logical_emit_message(true, 'x', repeat('x', 65536))"
+CRASH = "COPY (SELECT) TO PROGRAM 'kill -SEGV $PPID'"
+HIGHEST_OID = "SELECT max(oid) FROM pg_class"
+SMALL_MEMORY = {"logical_decoding_work_mem": "64kB"}
+
+
+def scenario(*setup, workload=(TWO_ROWS,), **fields):
+    return Scenario(
+        format_version=1,
+        publisher_setup=[TABLE],
+        subscriber_setup=[TABLE, *setup],
+        workload=workload,
+        **fields,
+    )
+
+
+def on(side, body, otherwise="NULL"):
+    """At row 2, run `body` on one side and `otherwise` on the other."""
+    return (
+        "CREATE TABLE seen (what text)",
+        f"""CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+            IF NEW.id <> 2 THEN RETURN NEW; END IF;
+            IF current_setting('data_directory') ~ '{side}-subscriber$' THEN {body};
+            ELSE {otherwise}; END IF; RETURN NEW; END$$""",
+        "CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
+        "ALTER TABLE t ENABLE ALWAYS TRIGGER f",
+    )
+
+
+def kind_of(testbed, case):
+    found = suspect(case, testbed.run(case))
+    return found and found.difference.kind
+
+
+@pytest.mark.parametrize(
+    ("candidate", "base", "kind"),
+    [
+        ("NULL", "NULL", None),
+        ("RETURN NULL", "NULL", Kind.ROWS_LOST),
+        ("NEW.v := 'b '", "NULL", Kind.ROWS_DIFFER),
+        ("NULL", "RAISE 'no'", Kind.ERROR_MISSED),
+        ("RAISE 'no'", "NULL", Kind.ERROR_ADDED),
+        ("RAISE internal_error", "NULL", Kind.INTERNAL_ERROR),
+        ("INSERT INTO public.seen VALUES ('x')", "NULL", Kind.SIDE_EFFECTS),
+        ("RAISE 'no'", "NEW.id := 1", Kind.WRONG_ERROR),
+        ("NEW.id := 1; NEW.v := 'c'", "NEW.id := 1", Kind.ERROR_DETAIL),
+        ("RAISE WARNING 'leak'", "NULL", Kind.WARNING),
+        ("RAISE 'no'", "RAISE 'no'", Kind.ERROR_CONTEXT),
+        (CRASH, "NULL", Kind.CRASH),
+        ("PERFORM pg_sleep(600)", "NULL", Kind.HANG),
+    ],
+)
+def test_each_kind_of_difference_is_seen_and_leaves_no_trace(testbed, candidate, base, kind):
+    assert kind_of(testbed, scenario(*on("candidate", candidate, base))) is kind
+    assert kind_of(testbed, scenario()) is None
+
+
+def test_conflict_statistics_and_progress_are_read_after_an_error(testbed):
+    steps = ["INSERT INTO t VALUES (5)", "DELETE FROM t", "INSERT INTO t VALUES (7)"]
+    base = testbed.run(scenario("INSERT INTO t VALUES (7)", workload=steps)).base
+    assert base.progress.startswith("workload[1]")
+    assert "finished at workload[2]" in base.error.context
+    assert (base.statistics["confl_insert_exists"], base.statistics["apply_error_count"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("streaming", "delivery", "sqlstate"),
+    [("off", "plain", None), ("on", "spooled", None), ("parallel", "parallel", "23505")],
+)
+def test_rows_are_streamed_before_their_rollback(testbed, streaming, delivery, sqlstate):
+    case = scenario(
+        "INSERT INTO t VALUES (2)",
+        workload=["BEGIN", "SAVEPOINT s", TWO_ROWS, OVERFLOW, "ROLLBACK TO s", "COMMIT"],
+        subscription={"streaming": streaming},
+        publisher_settings=SMALL_MEMORY,
+    )
+    outcome = testbed.run(case)
+    assert outcome.base == outcome.candidate
+    assert outcome.base.delivery == delivery
+    assert (outcome.base.error and outcome.base.error.sqlstate) == sqlstate
+
+
+def test_a_prepared_transaction_stranded_by_an_error_is_looked_into(testbed):
+    steps = ["BEGIN", TWO_ROWS, "PREPARE TRANSACTION 'p'", "INSERT INTO t VALUES (7)"]
+    case = scenario(
+        "INSERT INTO t VALUES (7)",
+        *on("candidate", "RETURN NULL"),
+        workload=[*steps, "COMMIT PREPARED 'p'"],
+        subscription={"two_phase": True},
+    )
+    assert kind_of(testbed, case) is Kind.ROWS_LOST
+
+
+def test_batches_are_rows_that_apply_wrote_in_one_command(testbed):
+    assert testbed.run(scenario("INSERT INTO t VALUES (8), (9)")).candidate.batches == 0
+    together = on("candidate", "INSERT INTO public.t VALUES (8), (9)")
+    assert testbed.run(scenario(*together)).candidate.batches == 1
+
+
+def test_a_patched_publisher_feeds_only_the_candidate(testbed):
+    value = "INSERT INTO t VALUES (1, current_setting('data_directory'))"
+    assert kind_of(testbed, scenario(workload=[value])) is None
+    assert kind_of(testbed, scenario(workload=[value], patched_publisher=True)) is Kind.ROWS_DIFFER
+
+
+def test_a_crash_comes_with_a_backtrace_or_the_reason_for_none(testbed):
+    case = scenario(*on("candidate", CRASH))
+    crashed = with_backtrace(testbed, suspect(case, testbed.run(case))).outcome.candidate
+    assert "signal 11" in crashed.crash
+    assert "apply_handle_insert" in crashed.backtrace or "core_pattern" in crashed.backtrace
+
+
+def judged(testbed, case):
+    results = Results(cases=100)
+    return judge(testbed, results, case, testbed.run(case)), results
+
+
+def test_the_bases_crash_is_not_blamed_on_the_patch(testbed):
+    found, results = judged(testbed, scenario(*on("base", CRASH)))
+    assert found is None
+    assert [blame for blame, _ in results.problems] == [Blame.BASE]
+
+
+def test_a_difference_that_does_not_repeat_is_neither_a_finding_nor_a_pass(testbed):
+    testbed.run(scenario(), careful=True)
+    testbed.run(scenario())
+    # Only servers that have run another case have handed out so many OIDs.
+    used = f"'public.t'::regclass::oid > {testbed.candidate.cluster.value(HIGHEST_OID)}"
+    found, results = judged(
+        testbed, scenario(*on("candidate", f"IF {used} THEN RETURN NULL; END IF"))
+    )
+    assert found is None
+    assert results.verdict is Verdict.INCONCLUSIVE
+
+
+def test_a_slow_candidate_is_no_hang_but_what_it_then_does_counts(testbed):
+    found, results = judged(testbed, scenario(*on("candidate", "PERFORM pg_sleep(5); RETURN NULL")))
+    assert found.difference.kind is Kind.ROWS_LOST
+    assert not results.problems
+
+
+@pytest.mark.parametrize(
+    ("case", "complaint"),
+    [
+        (scenario("CREATE TABEL"), r"subscriber_setup\[1\].*syntax error"),
+        (scenario(workload=[TWO_ROWS, TWO_ROWS]), r"workload\[1\].*duplicate key"),
+        (scenario(workload=["BEGIN", TWO_ROWS]), "workload: a transaction is left open"),
+        (scenario(workload=["BEGIN", "PREPARE TRANSACTION 'p'"]), "left prepared"),
+        (scenario(probes=["SELECT nothing"]), r"probes\[0\]"),
+        (scenario(publisher_settings={"no_such": 1}), "publisher_settings.*no_such"),
+    ],
+)
+def test_refused_sql_names_its_field_and_leaves_no_trace(testbed, case, complaint):
+    with pytest.raises(ScenarioError, match=complaint):
+        testbed.run(case)
+    assert kind_of(testbed, scenario()) is None
