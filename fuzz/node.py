@@ -15,7 +15,6 @@ _SETTINGS: Settings = {
     "full_page_writes": "off",
     "wal_init_zero": "off",
     "max_wal_size": "128MB",
-    "min_wal_size": "8MB",
     "shared_buffers": "16MB",
     "max_connections": 16,
     "max_prepared_transactions": 16,

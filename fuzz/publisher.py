@@ -60,11 +60,6 @@ class Publisher(Node):
         if gid := self.cluster.value("SELECT gid FROM pg_prepared_xacts"):
             raise ScenarioError(f"workload: transaction {gid!r} is left prepared")
 
-    def mark(self) -> str:
-        """Flush the WAL, and return a position that lies beyond every step so far."""
-        mark: str = self.cluster.value("SELECT pg_logical_emit_message(false, 'mark', '', true)")
-        return mark
-
     def timeline(self, shared: bool) -> Timeline:
         return Timeline(self._first_xid, tuple(self._step_ends), exact=shared)
 

@@ -151,7 +151,7 @@ class _Case:
         marks: dict[Publisher, str] = {}
 
         def mark(side: _Side) -> None:
-            marks[side.publisher] = side.publisher.mark()
+            marks[side.publisher] = side.publisher.cluster.mark()
 
         for side in self._senders:
             self._guarded(side, partial(mark, side))

@@ -7,10 +7,10 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from flushcheck.commands import build, check, replay, spec
+from flushcheck.commands import bench, build, check, replay, spec
 from flushcheck.errors import FlushcheckError
 
-_COMMANDS = {"check": check, "replay": replay, "build": build, "spec": spec}
+_COMMANDS = {"check": check, "replay": replay, "build": build, "spec": spec, "bench": bench}
 _COULD_NOT_RUN = 2
 
 

@@ -11,7 +11,7 @@ from flushcheck.postgres.subject import Subject
 
 
 def add_subject(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("what to compare")
+    group = parser.add_argument_group("what to compare (default: flushcheck's own patch series)")
     group.add_argument(
         "--patch",
         type=Path,
@@ -54,12 +54,16 @@ def chosen_subject(options: Namespace, listener: Listener) -> Subject:
         return subject.between_refs(options.source, options.base, options.candidate)
     if options.no_patch:
         return subject.unpatched(options.source, listener)
-    if not options.patch:
-        raise UsageError(f"say what to compare: {', '.join(ways)}")
-    return subject.patched(options.source, options.patch, listener)
+    return subject.patched(options.source, options.patch or [subject.OUR_SERIES], listener)
 
 
 def seconds(text: str) -> float:
     if not 0 <= float(text) < math.inf:
         raise ArgumentTypeError(f"{text} is not a length of time")
     return float(text)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ArgumentTypeError(f"{text} is less than 1")
+    return int(text)

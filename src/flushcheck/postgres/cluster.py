@@ -27,18 +27,24 @@ _PATIENCE = 120
 
 class Cluster:
     def __init__(
-        self, name: str, installation: Installation, scratch: Scratch, settings: Settings
+        self,
+        name: str,
+        installation: Installation,
+        scratch: Scratch,
+        settings: Settings,
+        tcp_port: int | None = None,
     ) -> None:
+        port = tcp_port or 5432
         self.name = name
         self.installation = installation
         self.data = scratch.root / name.replace(" ", "-")
-        self.conninfo = make_conninfo(host=str(self.data), port=5432, user="postgres")
+        self.conninfo = make_conninfo(host=str(self.data), port=port, user="postgres")
         self._scratch = scratch
         self._log = self.data.with_suffix(".log")
         self._settings = {
-            "listen_addresses": "",
+            "listen_addresses": "127.0.0.1" if tcp_port else "",
             "unix_socket_directories": f'"{self.data}"',
-            "port": 5432,
+            "port": port,
             "log_line_prefix": LINE_PREFIX,
             "restart_after_crash": "off",
             **settings,
@@ -58,8 +64,7 @@ class Cluster:
 
     def renew(self, dump_core: bool = False) -> None:
         """Start on a data directory that nothing has used."""
-        self.stop()
-        shutil.rmtree(self.data, ignore_errors=True)
+        self.discard()
         self._scratch.run(["cp", "-a", self.installation.template, self.data])
         self._overrides = {}
         self.start(dump_core)
@@ -102,6 +107,10 @@ class Cluster:
         while self._sessions:
             self._sessions.popitem()[1].close()
 
+    def discard(self) -> None:
+        self.stop()
+        shutil.rmtree(self.data, ignore_errors=True)
+
     def session(self, number: int = 0) -> Connection:
         """A standing connection. Number 0 is the harness's own."""
         if number not in self._sessions:
@@ -136,6 +145,10 @@ class Cluster:
         # The postmaster reloads before it tells our session to.
         if not wait_until(lambda: self.value("SELECT pg_conf_load_time()") > before, _PATIENCE):
             raise ServerError(f"the {self.name} did not reload its settings")
+
+    def mark(self) -> str:
+        """Flush the WAL, and return a position that lies beyond everything written so far."""
+        return str(self.value("SELECT pg_logical_emit_message(false, 'mark', '', true)"))
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

@@ -15,7 +15,8 @@ from flushcheck.errors import ServerError
 from flushcheck.processes import attempt, last_lines, release, spawn
 
 _RAM_DISK = Path("/dev/shm")
-_ROOM_NEEDED = 2 * 2**30
+# Only we can enter the folder with the sockets, but any local user can reach a TCP port.
+_AUTHENTICATION = ("--auth-local=trust", "--auth-host=scram-sha-256")
 _REMOVE_WHEN_RELEASED = 'trap : TERM; sleep infinity & wait; rm -rf "$0" || rm -rf "$0"'
 
 
@@ -37,8 +38,8 @@ class Scratch:
             template = Path(tempfile.mkdtemp(prefix="template-", dir=self.root))
             _hand_over(template)
             usable = self._reachable(prefix)
-            options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale"]
-            self.run([usable / "bin/initdb", *options, "--no-sync", "--wal-segsize=4", template])
+            options = ["--username=postgres", "--encoding=UTF8", "--no-locale", *_AUTHENTICATION]
+            self.run([usable / "bin/initdb", *options, "--no-sync", template])
             # Every process parses this file at each reload, and it is nearly all comments.
             conf = template / "postgresql.conf"
             conf.write_text("".join(re.findall(r"(?m)^\w.*\n", conf.read_text())))
@@ -78,13 +79,14 @@ class Scratch:
 
 
 @contextmanager
-def scratch(in_memory: bool = True) -> Iterator[Scratch]:
+def scratch(room: int = 2 * 2**30) -> Iterator[Scratch]:
+    """The folder is in memory if `room` bytes are free there."""
     # libpq would let PGHOSTADDR or PGSERVICE send us to one of the user's own servers.
     for name in [name for name in os.environ if name.startswith("PG")]:
         del os.environ[name]
-    fits = os.access(_RAM_DISK, os.W_OK) and shutil.disk_usage(_RAM_DISK).free > _ROOM_NEEDED
+    fits = os.access(_RAM_DISK, os.W_OK) and shutil.disk_usage(_RAM_DISK).free > room
     with ExitStack() as cleanup:
-        root = cleanup.enter_context(_private_folder(_RAM_DISK if in_memory and fits else None))
+        root = cleanup.enter_context(_private_folder(_RAM_DISK if fits else None))
         yield Scratch(root, cleanup)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 from flushcheck import system
@@ -12,6 +13,8 @@ from flushcheck.postgres.build import build
 from flushcheck.postgres.download import release_tarball
 from flushcheck.postgres.patches import read_patches
 from flushcheck.postgres.trees import Tree
+
+OUR_SERIES = Path(str(files("flushcheck.patches")))
 
 
 @dataclass(frozen=True)

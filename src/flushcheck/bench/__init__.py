@@ -1,0 +1,1 @@
+"""Measuring how much faster than the base a candidate applies changes."""

@@ -1,0 +1,53 @@
+"""Measure the candidate against the base, on release builds."""
+
+import json
+import os
+from argparse import ArgumentParser, Namespace
+
+from flushcheck.bench.rounds import measure
+from flushcheck.bench.workloads import DEFAULT_ROWS, WORKLOADS
+from flushcheck.commands.options import add_subject, chosen_subject, positive
+from flushcheck.postgres.scratch import scratch
+from flushcheck.report.bench import bench_json, bench_text
+from flushcheck.report.progress import progress
+
+# Two publishers and a subscriber, each with its table and its WAL.
+_BYTES_PER_ROW = 1000
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--workload",
+        choices=WORKLOADS,
+        action="append",
+        metavar="NAME",
+        help=f"repeatable; default: all of {', '.join(WORKLOADS)}",
+    )
+    parser.add_argument(
+        "--rows",
+        type=positive,
+        default=DEFAULT_ROWS,
+        metavar="N",
+        help=f"rows of the narrow workload; slower ones take a share (default: {DEFAULT_ROWS})",
+    )
+    parser.add_argument("--rounds", type=positive, default=3, metavar="N", help="default: 3")
+    parser.add_argument("--json", action="store_true", help="print every trial as JSON")
+    add_subject(parser)
+
+
+def run(options: Namespace) -> int:
+    with progress() as listener:
+        builds = chosen_subject(options, listener).builds("release", listener)
+        with scratch(room=2**30 + options.rows * _BYTES_PER_ROW) as folder:
+            results = [
+                measure(builds, folder, WORKLOADS[name], options.rows, options.rounds, listener)
+                for name in options.workload or WORKLOADS
+            ]
+    if options.json:
+        print(json.dumps(bench_json(builds.description, results), indent=2))
+    else:
+        print(f"Subject: {builds.description}")
+        cores, place = len(os.sched_getaffinity(0)), folder.root.parent
+        print(f"Medians of {options.rounds} rounds, on {cores} cores, with data in {place}.\n")
+        print(bench_text(results))
+    return 1 if any(result.failure for result in results) else 0
