@@ -91,12 +91,10 @@ class BatchingWorker:
 
     def _extend_run(self, insert: Insert) -> None:
         target = self._targets[insert.relation]
-        if target in self._ineligible:
+        if not self.batching.across_relations:
             self.run.clear()
-        elif self.batching.across_relations:
+        if target not in self._ineligible:
             self.run.add(target)
-        elif target not in self.run:
-            self.run = {target}
 
     def _flush_due(self, step: Action | None) -> Rule | None:
         """The first rule that is on and calls for a flush of the buffer, which is not empty."""

@@ -61,7 +61,7 @@ On(rule) == rule \notin Off
 VARIABLES
     sub,        \* the batching subscriber; see FreshSubscriber for its fields
     buffer,     \* the LSNs of inserts accepted and not yet written, in arrival order
-    run,        \* the relations opened by the current unbroken run of inserts
+    run,        \* the eligible relations opened by this unbroken run of inserts
     head        \* an unpatched subscriber that is fed the same messages
 
 vars == <<wal, rare, sub, buffer, run, head>>
@@ -88,8 +88,8 @@ MayBuffer(m) ==
     /\ On("FirstRowSingly") => Target(m.table) \in run
 
 RunAfter(m) ==
-    IF ~Eligible(Target(m.table)) THEN {}
-    ELSE {Target(m.table)} \cup (IF AcrossRelations THEN run ELSE {})
+    (IF AcrossRelations THEN run ELSE {}) \cup
+    (IF Eligible(Target(m.table)) THEN {Target(m.table)} ELSE {})
 
 -----------------------------------------------------------------------------
 (* When they must be written                                               *)
@@ -202,7 +202,7 @@ FlushAtSpoolEnd       == On("FlushAtSpoolEnd")       /\ Flush("FlushAtSpoolEnd")
 FlushAtCommit         == On("FlushAtCommit")         /\ Flush("FlushAtCommit")
 FlushAtPrepare        == On("FlushAtPrepare")        /\ Flush("FlushAtPrepare")
 
-\* Flushing when no rule asks for it is always allowed: before a row that needs
+\* Flushing when no rule asks for it is always allowed: around a row that needs
 \* TOAST, say, or while the publisher is quiet.
 FlushEarly == buffer # <<>> /\ Flush("none")
 

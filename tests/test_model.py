@@ -1,8 +1,10 @@
 """What the model predicts for particular streams, worked out from PostgreSQL's behaviour."""
 
+import doctest
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -267,6 +269,12 @@ def test_impossible_tables_and_limits_are_refused() -> None:
         predict([Relation("a", rows=(row(1), row(1)))], [])
     with pytest.raises(ValueError, match="at least 1"):
         Batching(max_rows=0)
+
+
+def test_the_example_in_the_guide_is_true() -> None:
+    guide = Path(__file__).parents[1] / "docs" / "spec.md"
+    failed, attempted = doctest.testfile(str(guide), module_relative=False)
+    assert attempted and not failed
 
 
 def test_time_grows_in_step_with_the_stream() -> None:

@@ -36,12 +36,19 @@ from flushcheck.model import (
     predict_single_row,
 )
 
-TABLES = ("a", "b", "leaf1", "leaf2", "watcher", "manual", "locked")
+TABLE_SETS = [
+    ["a"],
+    ["a", "b"],
+    ["leaf1", "leaf2"],
+    ["a", "watcher"],
+    ["a", "leaf1", "leaf2", "manual", "locked"],
+]
+LOCAL_ROWS = (Row("local", 0, keys=frozenset({0})),)
 RELATIONS = (
-    Relation("a", rows=(Row("local", 0, keys=frozenset({0})),)),
-    Relation("b"),
-    Relation("leaf1", partition_of="parent"),
-    Relation("leaf2", partition_of="parent"),
+    Relation("a", LOCAL_ROWS),
+    Relation("b", LOCAL_ROWS),
+    Relation("leaf1", LOCAL_ROWS, partition_of="parent"),
+    Relation("leaf2", LOCAL_ROWS, partition_of="parent"),
     Relation("watcher", observes=("a", "leaf1", "watcher")),
     Relation("manual", batchable=False),
     Relation("locked", error="42501"),
@@ -49,26 +56,29 @@ RELATIONS = (
 QUICK = settings(
     max_examples=300, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
+SEARCH = settings(QUICK, max_examples=20_000, derandomize=True, phases=[Phase.generate])
 
 
 @dataclass
 class StreamDrawer:
-    """Draws well-formed streams. Most rows are harmless, so that streams get past the first few."""
+    """Draws well-formed streams over some of the tables, with some of the kinds of bad row."""
 
     draw: st.DrawFn
+    tables: list[str]
+    faults: list[str]
     serial: int = 0
 
     def row(self) -> Row:
         self.serial += 1
-        kind = self.draw(st.integers(0, 24))
-        keys = {self.serial, self.serial - 2} if kind == 23 else {self.serial}
-        error = "23514" if kind == 24 else None
-        return Row(self.serial, self.serial, 1 + kind % 3, frozenset(keys), error)
+        fault = self.draw(st.sampled_from(["none", "none", *self.faults]))
+        clashes = {"local key": {0}, "same key": {self.serial - 2}}.get(fault, set())
+        keys = frozenset({self.serial, *clashes})
+        error = "23514" if fault == "invalid" else None
+        return Row(self.serial, self.serial, 1 + self.serial % 3, keys, error)
 
     def changes(self, xid: int, subxid: int) -> list[Change]:
-        choices = st.sampled_from(("a",) * 4 + TABLES[:-1] * 2 + TABLES)
-        tables = self.draw(st.lists(choices, min_size=1, max_size=2))
-        length = self.draw(st.integers(1, 6))
+        tables = self.draw(st.lists(st.sampled_from(self.tables), min_size=1, max_size=2))
+        length = self.draw(st.sampled_from([4, 1, 2, 7]))
         run: list[Change] = [
             Insert(xid, tables[i % len(tables)], self.row(), subxid) for i in range(length)
         ]
@@ -98,7 +108,7 @@ class StreamDrawer:
 
     def transaction(self, xid: int) -> list[Sequence[Message]]:
         """The parts of a transaction, between which others may come."""
-        delivery = self.draw(st.sampled_from(Delivery))
+        delivery = self.draw(st.sampled_from([Delivery.PARALLEL, Delivery.PLAIN, Delivery.SPOOLED]))
         endings: list[list[Message]] = [
             [Commit(xid)],
             [Prepare(xid), CommitPrepared(xid)],
@@ -119,7 +129,8 @@ class StreamDrawer:
 
 @st.composite
 def streams(draw: st.DrawFn) -> list[Message]:
-    drawer = StreamDrawer(draw)
+    faults = draw(st.lists(st.sampled_from(["local key", "invalid", "same key"]), max_size=2))
+    drawer = StreamDrawer(draw, draw(st.sampled_from(TABLE_SETS)), faults)
     pending = [drawer.transaction(xid) for xid in range(1, draw(st.integers(1, 3)) + 1)]
     messages: list[Message] = []
     while pending := [parts for parts in pending if parts]:
@@ -127,7 +138,11 @@ def streams(draw: st.DrawFn) -> list[Message]:
     return messages
 
 
-batchings = st.builds(Batching, st.integers(1, 6), st.integers(1, 12), st.booleans())
+batchings = st.builds(
+    Batching, st.sampled_from([99, 3, 2, 1]), st.sampled_from([99, 7, 3]), st.booleans()
+)
+cases = st.tuples(streams(), batchings)
+Case = tuple[list[Message], Batching]
 
 
 def predicted(messages: list[Message], batching: Batching) -> Prediction:
@@ -164,8 +179,27 @@ def test_batches_keep_to_the_limits_and_to_eligible_tables(
 
 @pytest.mark.parametrize("reason", [Action(rule) for rule in Rule if rule.startswith("Flush")])
 def test_the_drawn_streams_reach_every_flush(reason: Action) -> None:
-    find(
-        st.tuples(streams(), batchings),
-        lambda case: any(batch.reason is reason for batch in predicted(*case).batches),
-        settings=settings(QUICK, max_examples=2000, derandomize=True, phases=[Phase.generate]),
-    )
+    def flushes(case: Case) -> bool:
+        return any(batch.reason is reason for batch in predicted(*case).batches)
+
+    find(cases, flushes, settings=SEARCH)
+
+
+# The limits change no outcome, and `predict` stops at an error; test_model.py covers those rules.
+INVISIBLE_TO_PREDICT = {
+    Rule.FLUSH_AT_ROW_LIMIT,
+    Rule.FLUSH_AT_BYTE_LIMIT,
+    Rule.DISCARD_ON_ERROR,
+    Rule.RESTART_FROM_ORIGIN,
+}
+
+
+@pytest.mark.parametrize("rule", sorted(set(Rule) - INVISIBLE_TO_PREDICT))
+def test_the_drawn_streams_notice_a_missing_rule(rule: Rule) -> None:
+    def differs(case: Case) -> bool:
+        messages, batching = case
+        sound = predicted(messages, batching)
+        faulty = predicted(messages, replace(batching, off=frozenset({rule})))
+        return replace(faulty, batches=sound.batches) != sound
+
+    find(cases, differs, settings=SEARCH)

@@ -31,12 +31,12 @@ EVERY_FEATURE = Bounds(
     max_rare=2,
 )
 ALTERNATING = Bounds(
-    tables=("a", "leaf", "b"),
+    tables=("a", "leaf", "b", "watcher"),
     partitions=frozenset({"a", "leaf"}),
+    observers=frozenset({"watcher"}),
     max_changes=4,
-    common=features("table switch"),
-    rare=features("local key"),
-    max_rare=1,
+    rare=features("table switch, local key"),
+    max_rare=3,
 )
 STREAMING = Bounds(
     common=features("spooled, parallel, subxact, abort"),
