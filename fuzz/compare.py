@@ -28,6 +28,7 @@ class Kind(StrEnum):
     STATISTICS = "statistics"
     WARNING = "warning"
     ERROR_CONTEXT = "error-context"
+    FLUSH_MISSED = "flush-missed"
 
     @property
     def rank(self) -> int:
@@ -59,7 +60,7 @@ def base_fault(base: Observation) -> str | None:
         return f"the base crashed: {base.crash}" if base.crash else f"the base hung: {base.hang}"
     if base.error and base.error.sqlstate.startswith(_INCONCLUSIVE_CLASSES):
         return f"the base failed with {base.error.sqlstate}: {_template(base.error.message)}"
-    return None
+    return next(filter(None, map(base_fault, base.earlier)), None)
 
 
 def first_difference(base: Observation, candidate: Observation) -> Difference | None:
@@ -68,6 +69,9 @@ def first_difference(base: Observation, candidate: Observation) -> Difference | 
 
 
 def _differences(base: Observation, candidate: Observation) -> Iterator[Difference]:
+    # A side that crashed or hung has seen fewer restarts.
+    for before in zip(base.earlier, candidate.earlier, strict=False):
+        yield from _differences(*before)
     if candidate.crash:
         yield Difference(Kind.CRASH, f"The server crashes: {candidate.crash}", candidate.crash)
     if candidate.hang:
@@ -86,6 +90,9 @@ def _differences(base: Observation, candidate: Observation) -> Iterator[Differen
     yield from _notices(base.notices, candidate.notices)
     if base.error and candidate.error and base.error.context != candidate.error.context:
         yield Difference(Kind.ERROR_CONTEXT, "The error is the same, but has another CONTEXT")
+    for rule in sorted(candidate.broken_rules - base.broken_rules):
+        summary = f"A row waits in a batch where the spec's rule {rule} forbids it"
+        yield Difference(Kind.FLUSH_MISSED, summary, rule)
 
 
 def _details(error: Entry) -> tuple[str, str, str]:

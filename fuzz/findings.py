@@ -27,6 +27,7 @@ def needs(scenario: Scenario) -> frozenset[str]:
         f"streaming = {options.streaming}": options.streaming != "off",
         "two-phase commit": options.two_phase and re.search("PREPARE TRANS", workload, re.I),
         "DDL on the publisher": re.search("ALTER TABLE", workload, re.I),
+        "a restart": any(step.event for step in scenario.workload),
         "the patch on the publisher too": scenario.patched_publisher,
     }
     return frozenset(name for name, present in used.items() if present)

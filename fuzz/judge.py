@@ -53,7 +53,8 @@ def _wavers(before: Observation, after: Observation) -> bool:
 
     def essentials(seen: Observation) -> object:
         error = seen.error and replace(seen.error, context="")
-        return error, seen.tables, seen.probes, seen.statistics, seen.notices.total()
+        earlier = list(map(essentials, seen.earlier))
+        return error, seen.tables, seen.probes, seen.statistics, seen.notices.total(), earlier
 
     return essentials(before) != essentials(after)
 

@@ -30,6 +30,10 @@ class Observation:
     statistics: dict[str, int] = field(default_factory=dict)
     progress: str | None = None
     prepared: tuple[str, ...] = ()
+    # The rules whose flush_checks found rows.
+    broken_rules: frozenset[str] = frozenset()
+    # What was logged before each restart. `error` and `notices` are from after the last.
+    earlier: tuple["Observation", ...] = ()
     # The rest is for the verdict and the reader, and is not compared.
     batches: int = 0
     delivery: str = "plain"
@@ -37,7 +41,7 @@ class Observation:
 
     @property
     def received_changes(self) -> bool:
-        return any((self.progress, self.error, self.crash))
+        return any((self.progress, self.error, self.crash, *(e.error for e in self.earlier)))
 
 
 @dataclass(frozen=True)

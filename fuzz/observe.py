@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import psycopg
 from psycopg import sql
@@ -34,11 +35,10 @@ FROM pg_subscription, pg_stat_get_subscription_stats(oid) s
 """
 _PROGRESS = "SELECT remote_lsn FROM pg_replication_origin_status WHERE remote_lsn > '0/0'"
 # Rows written by one command share a cmin; a row that was ever deleted or locked has lost its own.
-_BATCHES = """
-SELECT count(*) FROM (
-    SELECT FROM ONLY {} WHERE xmax = 0 AND xmin::text::bigint > {}
-    GROUP BY xmin::text, cmin::text HAVING count(*) > 1) AS batch
-"""
+_BATCHES = (
+    "SELECT {what} FROM ONLY {table} WHERE xmax = 0 AND {rows}"
+    " GROUP BY xmin::text, cmin::text HAVING count(*) > 1"
+)
 _FAILURES = ("ERROR", "FATAL", "PANIC")
 _TERMINATED = "57P01"
 
@@ -52,12 +52,17 @@ def observe(subscriber: Subscriber, scenario: Scenario, timeline: Timeline) -> O
     return replace(
         logged,
         tables={name: _table(cluster, name, *rest) for name, *rest in catalog},
-        probes=_probes(cluster, scenario),
+        probes={q: _probe(cluster, f"probes[{n}]", q) for n, q in enumerate(scenario.probes)},
+        broken_rules=frozenset(
+            rule
+            for rule, query in scenario.flush_checks.items()
+            if _probe(cluster, f"flush_checks.{rule}", query)
+        ),
         damaged_indexes=_damaged_indexes(cluster) if subscriber.has_amcheck else {},
         statistics=cluster.value(_STATISTICS),
         progress=progress and timeline.position(progress),
         prepared=prepared,
-        batches=sum(_batches(subscriber, name) for name, _, subscribed in catalog if subscribed),
+        batches=sum(len(batches(subscriber, name)) for name, _, applied in catalog if applied),
     )
 
 
@@ -104,18 +109,15 @@ def _text_rows(cluster: Cluster, query: str) -> Counter[Row]:
     )
 
 
-def _probes(cluster: Cluster, scenario: Scenario) -> dict[str, Counter[Row]]:
-    results = {}
-    for number, probe in enumerate(scenario.probes):
-        try:
-            with cluster.session().transaction(force_rollback=True):
-                cluster.execute("SET LOCAL enable_seqscan = off")
-                results[probe] = _text_rows(cluster, probe)
-        except psycopg.Error as error:
-            if connection_lost(error):
-                raise
-            raise StatementError(f"probes[{number}]: the {cluster.name} says: {error}") from error
-    return results
+def _probe(cluster: Cluster, field: str, query: str) -> Counter[Row]:
+    try:
+        with cluster.session().transaction(force_rollback=True):
+            cluster.execute("SET LOCAL enable_seqscan = off")
+            return _text_rows(cluster, query)
+    except psycopg.Error as error:
+        if connection_lost(error):
+            raise
+        raise StatementError(f"{field}: the {cluster.name} says: {error}") from error
 
 
 def _damaged_indexes(cluster: Cluster) -> dict[str, str]:
@@ -130,6 +132,8 @@ def _damaged_indexes(cluster: Cluster) -> dict[str, str]:
     return damaged
 
 
-def _batches(subscriber: Subscriber, table: str) -> int:
-    found = subscriber.cluster.execute(_BATCHES.format(table, subscriber.first_xid)).fetchall()
-    return int(found[0][0])
+def batches(subscriber: Subscriber, table: str, what: str = "count(*)") -> list[Any]:
+    """An aggregate for each batch that apply wrote to the table."""
+    applied = f"xmin::text::bigint > {subscriber.first_xid}"
+    query = _BATCHES.format(what=what, table=table, rows=applied)
+    return [value for (value,) in subscriber.cluster.execute(query)]

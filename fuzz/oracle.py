@@ -14,7 +14,7 @@ from flushcheck.fuzz.script import Change, Ending, History, Mark
 
 _UNIQUE_VIOLATION = "23505"
 # What the walsender counts for a change, beyond its values; generous.
-_CHANGE_OVERHEAD = 400
+CHANGE_OVERHEAD = 400
 
 
 def in_scope(plan: Plan) -> bool:
@@ -36,7 +36,7 @@ def _known_stream(plan: Plan) -> bool:
     if plan.subscription.streaming != "parallel" or not any(item in undone for item in history):
         return True
     rows = [row for item in history if isinstance(item, Change) for row in (item.old, item.new)]
-    size = sum(_CHANGE_OVERHEAD + len(row.v or "") for row in rows if row)
+    size = sum(CHANGE_OVERHEAD + len(row.v or "") for row in rows if row)
     return size < plan.decoding_kilobytes * 512 and not plan.script.changes_catalog
 
 

@@ -9,6 +9,9 @@ from flushcheck.fuzz.scenario import Settings, Step, Subscription
 CREATE_PUBLICATION = "CREATE PUBLICATION flushcheck FOR ALL TABLES"
 # Makes a leader hand changes to its parallel workers through a file.
 THROUGH_FILE: Settings = {"debug_logical_replication_streaming": "immediate"}
+ENABLE = "ALTER SUBSCRIPTION flushcheck ENABLE"
+SKIP = "ALTER SUBSCRIPTION flushcheck SKIP (lsn = '{}')"
+SET_STREAMING = "ALTER SUBSCRIPTION flushcheck SET (streaming = {})"
 _ROLLBACK = re.compile(r"\b(ROLLBACK|ABORT)\b", re.IGNORECASE)
 
 
@@ -22,10 +25,17 @@ def create_subscription(options: Subscription, conninfo: str, **more: str | bool
     )
 
 
+def overflow(kilobytes: int) -> str:
+    """A statement that fills logical_decoding_work_mem, and so sends a block of its transaction."""
+    return f"SELECT pg_logical_emit_message(true, 'overflow', repeat('x', {kilobytes * 1024}))"
+
+
 def needs_barrier(previous: Step, step: Step) -> bool:
     """Whether the subscribers must catch up first, for the outcome not to depend on timing.
 
     Rows are streamed only if the walsender reads them before it learns of their rollback, and
     parallel workers race with whatever another session commits.
     """
+    if "subscriber" in (previous.node, step.node):
+        return True
     return step.session != previous.session or bool(_ROLLBACK.search(step.sql))

@@ -43,6 +43,11 @@ class Results:
     cases: int = 0
     regressions: int = 0
     model_checked: int = 0
+    # Behaviours of the spec that were compared, and those whose batches TLC then judged.
+    behaviours: int = 0
+    traces: int = 0
+    # Batches in those traces, with a zero for each reason that none had.
+    flush_reasons: dict[str, int] = field(default_factory=dict)
     fuzzing_seconds: float = 0.0
     shrinking_seconds: float = 0.0
     batches: Counter[str] = field(default_factory=Counter)
@@ -59,9 +64,13 @@ class Results:
         return sum(problem.count for problem in self.problems.values() if problem.blame is blame)
 
     @property
+    def reasons_never_reached(self) -> list[str]:
+        return [reason for reason, count in self.flush_reasons.items() if not count]
+
+    @property
     def doubt(self) -> str:
         """Why an absence of findings would prove nothing; empty if there is no such reason."""
-        compared = self.cases + self.regressions
+        compared = self.cases + self.regressions + self.behaviours
         reasons = {
             self.cut_short: bool(self.cut_short),
             "no case was compared": compared == 0,

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import tomli_w
 from pydantic import (
@@ -13,6 +13,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     model_serializer,
+    model_validator,
 )
 
 from flushcheck.errors import ScenarioError
@@ -25,6 +26,7 @@ Sql = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]
 SettingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][\w.]*$")]
 Settings = dict[SettingName, str | int]
 Streaming = Literal["off", "on", "parallel"]
+Restart = Literal["enable", "skip", "crash"]
 
 
 class _Strict(BaseModel):
@@ -41,13 +43,32 @@ class Subscription(_Strict):
 
 
 class Step(_Strict):
-    """One statement on the publisher. In a file, a bare string stands for session 1."""
+    """A statement, or an event on the subscriber.
 
-    sql: Sql
+    In a file, a bare string stands for a statement in the publisher's session 1.
+    """
+
+    sql: Sql = ""
     session: int = Field(default=1, ge=1, le=MAX_SESSIONS)
+    node: Literal["publisher", "subscriber"] = "publisher"
+    event: Restart | None = None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if bool(self.sql) == bool(self.event):
+            raise ValueError("a step has either sql or an event")
+        if self.event and self.node != "subscriber":
+            raise ValueError('an event needs node = "subscriber"')
+        if self.session != 1 and self.node != "publisher":
+            raise ValueError("only the publisher has sessions")
+        return self
 
     @model_serializer
     def _shortest(self) -> str | dict[str, Any]:
+        if self.node == "subscriber":
+            return {"node": self.node} | (
+                {"event": self.event} if self.event else {"sql": self.sql}
+            )
         return self.sql if self.session == 1 else {"session": self.session, "sql": self.sql}
 
 
@@ -63,6 +84,8 @@ class Scenario(_Strict):
     subscriber_setup: tuple[Sql, ...]
     workload: tuple[Annotated[Step, BeforeValidator(_step_table)], ...]
     probes: tuple[Sql, ...] = ()
+    # For a rule of the spec, a query that finds rows only if a batch has broken it.
+    flush_checks: dict[SettingName, Sql] = {}
     subscription: Subscription = Subscription()
     publisher_settings: Settings = {}
     subscriber_settings: Settings = {}
@@ -71,7 +94,7 @@ class Scenario(_Strict):
 
     @property
     def statements(self) -> list[str]:
-        steps = [step.sql for step in self.workload]
+        steps = [step.event or step.sql for step in self.workload]
         return [*self.publisher_setup, *self.subscriber_setup, *steps, *self.probes]
 
     def to_toml(self) -> str:

@@ -14,10 +14,13 @@ _HYPOTHESIS_SHARE = 0.3
 
 
 class Shrinker:
-    def __init__(self, testbed: Testbed, finding: Finding, plan: Plan, seconds: float) -> None:
+    def __init__(
+        self, testbed: Testbed, finding: Finding, plan: Plan | None, seconds: float
+    ) -> None:
+        """Without the plan that the finding came from, it can only be trimmed."""
         self._testbed = testbed
         self._original = self._best = finding
-        self._size = plan.size
+        self._size = plan.size if plan else (0, 0, 0)
         self._start, self._seconds = time.monotonic(), seconds
         # Many draws mean one scenario, and Hypothesis must get the same answer for each.
         self._answers = {finding.scenario.to_toml(): True}

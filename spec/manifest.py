@@ -17,6 +17,17 @@ class Config:
     """The property that TLC must refute, or None if all must hold."""
     every_action: bool = False
     deep: bool = False
+    module: str = ROOT_MODULE
+
+    @property
+    def yields_behaviours(self) -> bool:
+        """Whether the run is a short one, for a counterexample or for what its module prints."""
+        return bool(self.breaks) or self.module != ROOT_MODULE
+
+
+# These two have no verdict to check. They are run for what their modules print.
+BEHAVIOURS = Config("behaviours", SPEC_DIR / "Behaviours.cfg", module="Behaviours")
+TRACES = Config("traces", SPEC_DIR / "Traces.cfg", module="Traces")
 
 
 def configs(deep: bool = False) -> list[Config]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from flushcheck import processes, system
 from flushcheck.errors import SpecError
 from flushcheck.spec.jar import tlc_jar
-from flushcheck.spec.manifest import ROOT_MODULE, SPEC_DIR, Config, configs, default_config
+from flushcheck.spec.manifest import SPEC_DIR, Config, configs, default_config
 from flushcheck.spec.verdict import Result, read_result
 
 __all__ = ["Config", "Result", "check", "configs", "default_config"]
@@ -27,10 +27,10 @@ def check(config: Config, *, modules: Path = SPEC_DIR, graph: Path | None = None
     with tempfile.TemporaryDirectory(prefix="flushcheck-tlc-") as scratch:
         for module in modules.glob("*.tla"):
             shutil.copyfile(module, Path(scratch, module.name))
-        shutil.copyfile(config.path, Path(scratch, f"{ROOT_MODULE}.cfg"))
+        shutil.copyfile(config.path, Path(scratch, f"{config.module}.cfg"))
         Path(scratch, "tmp").mkdir()
         java = ["java", *_java_options(config), "-Djava.io.tmpdir=tmp", "-cp", str(jar)]
-        command = [*java, "tlc2.TLC", *_tlc_options(config, graph), ROOT_MODULE]
+        command = [*java, "tlc2.TLC", *_tlc_options(config, graph), config.module]
         started = time.monotonic()
         status, output = processes.attempt(command, cwd=scratch)
         return read_result(config, status, output, time.monotonic() - started)
@@ -38,13 +38,13 @@ def check(config: Config, *, modules: Path = SPEC_DIR, graph: Path | None = None
 
 def _java_options(config: Config) -> list[str]:
     # A counterexample turns up before the optimising compiler has paid for itself.
-    brief = ["-XX:TieredStopAtLevel=1"] if config.breaks else []
+    brief = ["-XX:TieredStopAtLevel=1"] if config.yields_behaviours else []
     return ["-XX:+UseParallelGC", "-XX:-UsePerfData", "-Duser.language=en", *brief]
 
 
 def _tlc_options(config: Config, graph: Path | None) -> list[str]:
     # One worker finds a shortest counterexample, and the same one every time.
-    options = ["-workers", "1" if config.breaks else "auto"]
+    options = ["-workers", "1" if config.yields_behaviours else "auto"]
     if config.every_action:
         options += ["-coverage", "60"]
     if graph:

@@ -8,7 +8,7 @@ import pytest
 
 from flushcheck.model import Action, Rule
 from flushcheck.model.bounds import Feature
-from flushcheck.spec.manifest import SPEC_DIR
+from flushcheck.spec.manifest import BEHAVIOURS, SPEC_DIR, TRACES
 from flushcheck.spec.tlc import Config, check, configs, default_config
 
 CONFIGS = {config.name: config for config in configs(deep=True)}
@@ -95,5 +95,6 @@ def test_actions_are_counted_within_the_default_bounds() -> None:
 
 
 def test_the_manifest_lists_every_config_file_and_keeps_deep_ones_back() -> None:
-    assert {config.path for config in CONFIGS.values()} == set(SPEC_DIR.rglob("*.cfg"))
+    known = (*CONFIGS.values(), BEHAVIOURS, TRACES)
+    assert {config.path for config in known} == set(SPEC_DIR.rglob("*.cfg"))
     assert CONFIGS.keys() - {config.name for config in configs()} == {"deep"}

@@ -3,16 +3,30 @@
 from argparse import ArgumentParser, Namespace
 
 from flushcheck.events import Progress
+from flushcheck.fuzz.behaviours.sizing import Thresholds
+from flushcheck.fuzz.behaviours.sources import counterexample
+from flushcheck.fuzz.behaviours.staging import stage
+from flushcheck.model import Rule
 from flushcheck.processes import last_lines
 from flushcheck.report.progress import progress
 from flushcheck.spec import tlc
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--deep", action="store_true", help="include the slow, nightly configs")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--deep", action="store_true", help="include the slow, nightly configs")
+    either.add_argument(
+        "--export",
+        choices=[rule.value for rule in Rule],
+        metavar="RULE",
+        help="only print the counterexample with this rule off, as a scenario for replay",
+    )
 
 
 def run(options: Namespace) -> int:
+    if options.export:
+        print(stage(counterexample(Rule(options.export)), Thresholds()).scenario.to_toml(), end="")
+        return 0
     configs = tlc.configs(deep=options.deep)
     unexpected = 0
     for config in configs:

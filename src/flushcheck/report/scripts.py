@@ -5,8 +5,15 @@ from itertools import pairwise
 
 from psycopg import sql
 
-from flushcheck.fuzz.replication import CREATE_PUBLICATION, create_subscription, needs_barrier
-from flushcheck.fuzz.scenario import Scenario, Settings
+from flushcheck.fuzz.replication import (
+    CREATE_PUBLICATION,
+    ENABLE,
+    SET_STREAMING,
+    SKIP,
+    create_subscription,
+    needs_barrier,
+)
+from flushcheck.fuzz.scenario import Scenario, Settings, Step
 
 _PLACEHOLDER = "PUBLISHER"
 
@@ -35,16 +42,41 @@ def subscriber_script(scenario: Scenario) -> str:
     if scenario.probes:
         lines += ["", "-- Once the workload is applied:", "SET enable_seqscan = off;"]
         lines += map(_terminated, scenario.probes)
+    for rule, query in scenario.flush_checks.items():
+        lines += [
+            "",
+            f"-- At the end, a row here is a batch that breaks {rule}:",
+            _terminated(query),
+        ]
     return "\n".join(lines) + "\n"
 
 
 def _workload(scenario: Scenario) -> Iterator[str]:
+    session = scenario.workload[0].session if scenario.workload else 1
     for previous, step in pairwise(scenario.workload[:1] + scenario.workload):
         if needs_barrier(previous, step):
             yield "-- Wait here until the subscriber has caught up."
-        if step.session != previous.session:
-            yield f"-- In session {step.session}:"
+        if step.node == "subscriber":
+            yield "-- On the subscriber:"
+            for text in _by_hand(step, scenario):
+                yield from (f"--   {line}" for line in text.splitlines())
+            continue
+        if step.session != session:
+            session = step.session
+            yield f"-- In session {session}:"
         yield _terminated(step.sql)
+
+
+def _by_hand(step: Step, scenario: Scenario) -> Iterator[str]:
+    if step.event == "crash":
+        yield "pg_ctl restart --mode=immediate"
+        return
+    if step.event == "skip":
+        if scenario.subscription.streaming == "parallel":
+            yield f"{SET_STREAMING.format('on')}; {ENABLE};"
+            yield f"and once it has failed again: {SET_STREAMING.format('parallel')};"
+        yield _terminated(SKIP.format("<the LSN after 'finished at' in the log>"))
+    yield _terminated(step.sql or ENABLE)
 
 
 def _settings(settings: Settings) -> Iterator[str]:

@@ -6,7 +6,7 @@ from textwrap import indent
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.results import Results, Verdict
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.scenario import Scenario, Step
 
 
 def plural(count: int, noun: str, ending: str = "s") -> str:
@@ -14,7 +14,12 @@ def plural(count: int, noun: str, ending: str = "s") -> str:
 
 
 def what_happened(seen: Observation) -> str:
-    lines = [str(seen.error)] if seen.error else []
+    lines = [
+        f"before restart {number}: {before.error or 'no error'}"
+        for number, before in enumerate(seen.earlier, start=1)
+    ]
+    lines += [str(seen.error)] if seen.error else []
+    lines += [f"a batch breaks {rule}" for rule in sorted(seen.broken_rules)]
     if seen.crash:
         lines += filter(None, [f"crashed: {seen.crash}", seen.backtrace])
     elif seen.hang:
@@ -51,11 +56,14 @@ def _scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
     options |= {"patched_publisher": True} if scenario.patched_publisher else {}
     yield "options", ", ".join(f"{name} = {value!s}" for name, value in options.items())
     yield "subscriber", "\n".join(f"{statement};" for statement in scenario.subscriber_setup)
-    steps = [
-        f"{step.sql};" + (f"  -- session {step.session}" if step.session > 1 else "")
-        for step in scenario.workload
-    ]
+    steps = map(_step_text, scenario.workload)
     yield "publisher", "\n".join([*(f"{text};" for text in scenario.publisher_setup), *steps])
+
+
+def _step_text(step: Step) -> str:
+    if step.node == "subscriber":
+        return f"-- on the subscriber: {step.event or step.sql}"
+    return f"{step.sql};" + (f"  -- session {step.session}" if step.session > 1 else "")
 
 
 def verdict_text(results: Results, gaps: list[str]) -> str:
@@ -65,14 +73,24 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
         Verdict.NO_DIFFERENCE: "No difference found.",
     }[results.verdict]
     tested = [plural(results.regressions, "stored scenario")]
+    if results.behaviours:
+        tested[0] = f"{plural(results.behaviours, 'behaviour')} of the spec and {tested[0]}"
     if results.fuzzing_seconds:
         cases = plural(results.cases, "generated case")
         checked = f"{results.model_checked:,} also checked against the model"
         tested.insert(0, f"{cases} in {results.fuzzing_seconds:.0f} s ({checked})")
-    lines = [f"{headline} Compared {' and '.join(tested)}.", _batches(results)]
+    joint = ", " if results.behaviours else " and "
+    lines = [f"{headline} Compared {joint.join(tested)}.", _batches(results), *_reasons(results)]
     if results.findings and results.cut_short:
         lines.append(f"There may be more: {results.cut_short}.")
     return "\n".join([*lines, *(f"Not checked: {gap}." for gap in gaps)])
+
+
+def _reasons(results: Results) -> Iterator[str]:
+    if reached := [f"{n:,} {reason}" for reason, n in results.flush_reasons.items() if n]:
+        yield f"By flush reason, in {plural(results.traces, 'trace')}: {', '.join(reached)}."
+    if results.reasons_never_reached:
+        yield f"Flush reasons never reached: {', '.join(results.reasons_never_reached)}."
 
 
 def _batches(results: Results) -> str:

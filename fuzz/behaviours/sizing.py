@@ -1,0 +1,93 @@
+"""How many real rows stand for one of the spec's, so that a limit falls where the spec has it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import ceil
+
+from flushcheck.fuzz.abilities import Limit
+from flushcheck.fuzz.behaviours.behaviour import Behaviour
+from flushcheck.fuzz.generate import BYTE_LIMIT, ROW_LIMIT
+from flushcheck.fuzz.scenario import Settings
+from flushcheck.model import Action
+from flushcheck.postgres.cluster import Cluster
+
+_SMALL_ROWS, _SMALL_BYTES = 4, 1024
+_UNIT_BYTES = {"B": 1, "kB": 1024, "8kB": 8192, "MB": 2**20}
+# Clear of the TOAST threshold on either side.
+_WIDEST_INLINE, _TOASTED = 1000, 3000
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A limit in rows or bytes, and the candidate's settings that put it there."""
+
+    size: int
+    settings: Settings = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    rows: Threshold = Threshold(ROW_LIMIT)
+    bytes: Threshold = Threshold(BYTE_LIMIT)
+
+
+def lowered(candidate: Cluster, limits: Sequence[Limit]) -> Thresholds:
+    """Small limits where the candidate has a setting, and COPY's where it has none."""
+    found: dict[str, Threshold] = {}
+    for limit in limits:
+        unit = candidate.value("SELECT unit FROM pg_settings WHERE name = %s", limit.name)
+        if unit in _UNIT_BYTES or (unit is None and re.search("bytes", limit.name)):
+            kind, small, each = "bytes", _SMALL_BYTES, _UNIT_BYTES.get(unit, 1)
+        elif unit is None and re.search("row|tuple|size", limit.name):
+            kind, small, each = "rows", _SMALL_ROWS, 1
+        else:
+            continue
+        value = max(limit.lowest, ceil(small / each))
+        found.setdefault(kind, Threshold(value * each, {limit.name: value}))
+    return Thresholds(**found)
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int = 1
+    width: int = 0
+
+
+@dataclass(frozen=True)
+class Sizing:
+    # For each insert, by LSN.
+    shapes: dict[int, Shape]
+    settings: Settings
+    # The limit that the rows are sized to reach, if any.
+    limit: Action | None = None
+    size: int = 0
+
+    def fills(self, rows: int, width: int) -> bool:
+        """Whether a batch ended at the limit. Half will do, as some keep a part page back."""
+        return 2 * (rows if self.limit is Action.FLUSH_AT_ROW_LIMIT else width) > self.size > 0
+
+
+def sizing(behaviour: Behaviour, thresholds: Thresholds) -> Sizing:
+    inserts = {lsn: m["size"] for lsn, m in behaviour.messages.items() if m["op"] == "insert"}
+    constants = behaviour.constants
+
+    def is_about(limit: Action) -> bool:
+        return bool(behaviour.steps(limit)) or limit in constants["Off"]
+
+    if is_about(limit := Action.FLUSH_AT_ROW_LIMIT):
+        chosen = thresholds.rows
+        shapes = dict.fromkeys(inserts, Shape(ceil(chosen.size / constants["MaxRows"])))
+    elif is_about(limit := Action.FLUSH_AT_BYTE_LIMIT):
+        chosen = thresholds.bytes
+        unit = chosen.size / constants["MaxBytes"]
+        shapes = {lsn: _holding(size * unit) for lsn, size in inserts.items()}
+    else:
+        toasted = {step["at"] for step in behaviour.steps(Action.FLUSH_EARLY)}
+        return Sizing({lsn: Shape(width=_TOASTED * (lsn in toasted)) for lsn in inserts}, {})
+    return Sizing(shapes, chosen.settings, limit, chosen.size)
+
+
+def _holding(size: float) -> Shape:
+    rows = ceil(size / _WIDEST_INLINE)
+    return Shape(rows, ceil(size / rows))
