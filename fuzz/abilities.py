@@ -2,25 +2,11 @@
 
 from dataclasses import dataclass
 
+from flushcheck.fuzz.limits import Limit, added_limits
 from flushcheck.fuzz.testbed import Testbed
 from flushcheck.postgres.cluster import Cluster
 from flushcheck.postgres.sides import may_change_the_sender
 from flushcheck.postgres.subject import Builds
-
-_LIMITS = """
-SELECT name, min_val::bigint, boot_val::bigint FROM pg_settings
-WHERE vartype = 'integer' AND context IN ('sighup', 'superuser', 'user')
-  AND name ~ 'batch|buffer|multi_insert' ORDER BY name
-"""
-
-
-@dataclass(frozen=True)
-class Limit:
-    """A setting that the patch adds, and whose name suggests that it bounds a batch."""
-
-    name: str
-    lowest: int
-    default: int
 
 
 @dataclass(frozen=True)
@@ -41,12 +27,11 @@ def probe(testbed: Testbed, builds: Builds) -> Abilities:
     for subscriber in (testbed.base, testbed.candidate):
         subscriber.reset()
     base, candidate = testbed.base.cluster, testbed.candidate.cluster
-    known = {name for name, _, _ in base.rows(_LIMITS)}
     return Abilities(
         base_version=base.value("SHOW server_version"),
         candidate_version=candidate.value("SHOW server_version"),
         major=min(_major(base), _major(candidate)),
-        limits=tuple(Limit(*row) for row in candidate.rows(_LIMITS) if row[0] not in known),
+        limits=added_limits(base, candidate),
         has_amcheck=testbed.base.has_amcheck and testbed.candidate.has_amcheck,
         patched_publisher=may_change_the_sender(builds.changed_files),
     )

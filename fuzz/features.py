@@ -7,7 +7,7 @@ name unique to this use, and {view} an expression for all that user code can see
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
-from flushcheck.fuzz.rows import Row
+from flushcheck.fuzz.rows import Key, Row, Text
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Feature:
     since: int = 17
 
     prelude: tuple[str, ...] = ()
+    publisher_prelude: tuple[str, ...] = ()
     # A name and a definition, which replaces that of k or v, or adds a column.
     column: tuple[str, str] | None = None
     publisher_column: tuple[str, str] | None = None
@@ -30,6 +31,11 @@ class Feature:
     leaves_only: bool = False
     # Its effect on an UPDATE depends on page layout, which batching may change.
     forbids_updates: bool = False
+    # Apply lets a TRUNCATE pass pending trigger events, which then read whatever is in their place.
+    forbids_truncate: bool = False
+
+    # Values that it is there to refuse, which the generator then offers.
+    refuses: tuple[Key | Text, ...] = ()
 
     # For the model: a row's unique key, and the SQLSTATE with which a row is refused.
     modelled: bool = True
@@ -59,7 +65,13 @@ def _trigger(
         *([f"ALTER TABLE {{on}} ENABLE {enable} TRIGGER {{name}}"] if enable else []),
     )
     prelude = (SEEN_TABLE,) if "public.seen" in body else ()
-    return Feature(name, prelude=prelude, statements=statements, modelled=bool(prelude))
+    return Feature(
+        name,
+        prelude=prelude,
+        statements=statements,
+        modelled=bool(prelude),
+        forbids_truncate="DEFERRED" in each,
+    )
 
 
 def _user_code(name: str, signature: str, body: str) -> Feature:
@@ -85,7 +97,9 @@ def _index(name: str, definition: str, probe: str = "") -> Feature:
 def _typed(name: str, definition: str, prelude: tuple[str, ...] = ()) -> Feature:
     column = (name, definition)
     subscriber = (name, definition.partition(" DEFAULT ")[0])
-    return Feature(name, publisher_column=column, column=subscriber, prelude=prelude)
+    return Feature(
+        name, publisher_column=column, column=subscriber, prelude=prelude, publisher_prelude=prelude
+    )
 
 
 def _owned(name: str, *statements: str) -> Feature:
@@ -104,42 +118,61 @@ def _negative(sqlstate: str) -> Callable[[Row], str | None]:
 
 _OBSERVE_ROW = f"{_note('TG_OP, NEW.id, OLD.id')}; RETURN coalesce(NEW, OLD)"
 _ROW_EVENTS = "INSERT OR UPDATE OR DELETE"
+_MOOD = "CREATE TYPE mood AS ENUM ('calm', 'tense')"
+_REPEATS = (Key.PREVIOUS, Key.PREVIOUS, Key.FIRST)
 _SPAN = "int8range(k, k, '[]')"
 
 _KEYS = (
-    Feature("unique", constraint="UNIQUE (k)", leaves_only=True, key=lambda row: row.k),
+    Feature(
+        "unique", refuses=_REPEATS, constraint="UNIQUE (k)", leaves_only=True, key=lambda row: row.k
+    ),
     Feature("unique_id", constraint="UNIQUE (id)", leaves_only=True, key=lambda row: row.id),
     Feature(
         "unique_with_nulls",
+        refuses=(Key.PREVIOUS, Key.NULL),
         constraint="UNIQUE NULLS NOT DISTINCT (k)",
         leaves_only=True,
         key=lambda row: (row.k,),
     ),
     Feature(
         "partial_unique",
+        refuses=_REPEATS,
         statements=("CREATE UNIQUE INDEX ON {on} (k) WHERE k % 2 <> 0",),
         leaves_only=True,
         key=lambda row: row.k if row.k is not None and row.k % 2 else None,
     ),
     Feature(
         "expression_unique",
+        refuses=_REPEATS,
         statements=("CREATE UNIQUE INDEX ON {on} (abs(k))",),
         leaves_only=True,
         key=lambda row: None if row.k is None else abs(row.k),
     ),
     # Its recheck is a trigger that doesn't fire on a subscriber, so duplicates get in.
-    Feature("deferrable_unique", constraint="UNIQUE (k) DEFERRABLE", leaves_only=True),
     Feature(
-        "deferred_unique", constraint="UNIQUE (k) DEFERRABLE INITIALLY DEFERRED", leaves_only=True
+        "deferrable_unique", refuses=_REPEATS, constraint="UNIQUE (k) DEFERRABLE", leaves_only=True
+    ),
+    Feature(
+        "deferred_unique",
+        refuses=_REPEATS,
+        constraint="UNIQUE (k) DEFERRABLE INITIALLY DEFERRED",
+        leaves_only=True,
     ),
     Feature(
         "exclusion",
+        refuses=_REPEATS,
         constraint=f"EXCLUDE USING gist ({_SPAN} WITH &&) WHERE (k IS NOT NULL)",
         probe=f"SELECT id FROM {{t}} WHERE {_SPAN} && '(,)' AND k IS NOT NULL",
         leaves_only=True,
         modelled=False,
     ),
-    Feature("btree_exclusion", constraint="EXCLUDE (k WITH =)", leaves_only=True, modelled=False),
+    Feature(
+        "btree_exclusion",
+        refuses=_REPEATS,
+        constraint="EXCLUDE (k WITH =)",
+        leaves_only=True,
+        modelled=False,
+    ),
     Feature(
         "foreign_key",
         prelude=("CREATE TABLE parent (k int PRIMARY KEY)",),
@@ -151,7 +184,7 @@ _KEYS = (
 _INDEXES = (
     _index("btree", "(k)"),
     # Refuses values that don't compress to a third of a page.
-    replace(_index("text_btree", "(v)"), modelled=False),
+    replace(_index("text_btree", "(v)"), modelled=False, refuses=(Text(3200, compressible=False),)),
     replace(_index("failing_expression_index", "((100 / (id - 9)))"), modelled=False),
     _index("hash_index", "USING hash (id)", "id IN (1, 2, 3, 4, 5, 8, 13, 1000, 1001, 1002)"),
     _index("gin", "USING gin ((ARRAY[id, 0]))", "ARRAY[id, 0] @> '{{0}}'"),
@@ -159,24 +192,38 @@ _INDEXES = (
 )
 
 _CONSTRAINTS = (
-    Feature("check", constraint="CHECK (k >= 0)", refusal=_negative("23514")),
+    Feature(
+        "check", refuses=(Key.NEGATIVE,), constraint="CHECK (k >= 0)", refusal=_negative("23514")
+    ),
+    Feature(
+        "intricate_check",
+        refuses=(Key.NEGATIVE,),
+        constraint="CHECK (CASE WHEN k IN (-2, -3) THEN v || id IS NULL ELSE true END)",
+        refusal=lambda row: "23514" if row.k in (-2, -3) and row.v is not None else None,
+    ),
+    Feature("system_column_check", constraint="CHECK (tableoid <> 0)"),
     Feature(
         "not_null",
+        refuses=(Key.NULL,),
         slot="k",
         column=("k", "int NOT NULL"),
         refusal=lambda row: "23502" if row.k is None else None,
     ),
     Feature(
         "domain",
+        refuses=(Key.NEGATIVE,),
         slot="k",
         prelude=("CREATE DOMAIN natural_number AS int CHECK (VALUE >= 0)",),
         column=("k", "natural_number"),
         refusal=_negative("23514"),
     ),
-    Feature("narrower_integer", slot="k", column=("k", "smallint"), modelled=False),
+    Feature(
+        "narrower_integer", refuses=(Key.HUGE,), slot="k", column=("k", "smallint"), modelled=False
+    ),
     Feature("wider_integer", slot="k", column=("k", "bigint"), modelled=False),
     Feature(
         "bounded_text",
+        refuses=(Text(1400),),
         slot="v",
         column=("v", "varchar(500)"),
         refusal=lambda row: "22001" if len(row.v or "") > 500 else None,
@@ -202,6 +249,8 @@ _COLUMNS = (
     ),
     Feature("missing_column", publisher_column=("absent", "int"), modelled=False),
     Feature("constant_default", column=("fixed", "text DEFAULT 'local'")),
+    Feature("clock_default", column=("timely", "bool DEFAULT (now() > '2000-01-01'::date)")),
+    Feature("json_default", column=("wrapped", "json DEFAULT json_array(1, 2)")),
     Feature("sequence_default", column=("serial", "serial")),
     Feature("user_default", column=("author", "name DEFAULT current_user")),
     Feature(
@@ -227,18 +276,29 @@ _COLUMNS = (
         column=("virtual", "int GENERATED ALWAYS AS (id + 1) VIRTUAL CHECK (virtual <> 11)"),
         modelled=False,
     ),
-    _typed("number", "numeric(9, 3) DEFAULT 1.5"),
+    Feature(
+        "rounded_number",
+        publisher_column=("number", "numeric DEFAULT 1.26"),
+        column=("number", "numeric(9, 1)"),
+    ),
+    _typed("moods", "mood[] DEFAULT ARRAY['calm'::mood]", (_MOOD,)),
     _typed("moment", "timestamptz DEFAULT '2001-02-03 04:05:06+07'"),
     _typed("document", """jsonb DEFAULT '[1, "é", null]'"""),
     _typed("list", "text[] DEFAULT ARRAY['a', NULL, '\"']"),
     _typed("bytes", "bytea DEFAULT '\\x00ff'"),
-    _typed("mood", "mood DEFAULT 'calm'", ("CREATE TYPE mood AS ENUM ('calm', 'tense')",)),
+    _typed("mood", "mood DEFAULT 'calm'", (_MOOD,)),
     _typed("pair", "pair DEFAULT (1, 'x')", ("CREATE TYPE pair AS (a int, b text)",)),
 )
 
 _STORAGE = (
     Feature("uncompressed", slot="v", column=("v", "text STORAGE EXTERNAL")),
-    Feature("untoasted", slot="v", column=("v", "text STORAGE PLAIN"), modelled=False),
+    Feature(
+        "untoasted",
+        refuses=(Text(9000),),
+        slot="v",
+        column=("v", "text STORAGE PLAIN"),
+        modelled=False,
+    ),
     Feature("fillfactor", statements=("ALTER TABLE {on} SET (fillfactor = 10)",), leaves_only=True),
     Feature("unlogged", statements=("ALTER TABLE {on} SET UNLOGGED",), leaves_only=True),
 )
@@ -261,6 +321,32 @@ _USER_CODE = (
             "CREATE DOMAIN {name}_int AS int CHECK ({name}(VALUE))",
         ),
         column=("k", "{name}_int"),
+    ),
+    Feature(
+        "composite_observes",
+        prelude=(
+            SEEN_TABLE,
+            _function("{name}(int) RETURNS bool", f"{_note('$1')}; RETURN true"),
+            "CREATE DOMAIN {name}_int AS int CHECK ({name}(VALUE))",
+            "CREATE TYPE {name}_row AS (a {name}_int)",
+        ),
+        publisher_column=("nested", "text DEFAULT '(1)'"),
+        column=("nested", "{name}_row"),
+        modelled=False,
+    ),
+    # How often it runs depends on the index's pages, so only whether it runs may matter.
+    replace(
+        _user_code(
+            "opclass_reads",
+            "(int, int) RETURNS int IMMUTABLE",
+            f"IF {_ROWS} > 3 THEN RAISE 'too many'; END IF; RETURN btint4cmp($1, $2)",
+        ),
+        statements=(
+            "CREATE OPERATOR CLASS {on}_order FOR TYPE int USING btree"
+            " AS FUNCTION 1 {name}(int, int)",
+            "CREATE INDEX ON {on} (id {on}_order) WHERE v <> 'local'",
+        ),
+        forbids_updates=True,
     ),
     # PostgreSQL takes IMMUTABLE on trust, and people do mislabel functions.
     replace(
@@ -292,6 +378,12 @@ _TRIGGERS = (
         "IF NEW.k < 0 THEN RAISE 'refused %', NEW.id; END IF; RETURN NULL",
     ),
     _trigger(
+        "deferred_refuses",
+        "AFTER INSERT",
+        "IF NEW.id = 4 THEN RAISE 'refused at commit'; END IF; RETURN NULL",
+        each="DEFERRABLE INITIALLY DEFERRED FOR EACH ROW",
+    ),
+    _trigger(
         "after_inserts",
         "AFTER INSERT",
         "INSERT INTO public.{t} (id, k, v) VALUES (-NEW.id, NEW.id + 20000, 'echo'); RETURN NULL",
@@ -301,15 +393,11 @@ _TRIGGERS = (
         "after_deletes", "AFTER INSERT", "DELETE FROM public.{t} WHERE id = NEW.id + 1; RETURN NULL"
     ),
     _trigger("constraint_trigger", "AFTER INSERT", _OBSERVE_ROW, each="DEFERRABLE FOR EACH ROW"),
-    # Its pending events make TRUNCATE fail.
-    replace(
-        _trigger(
-            "deferred_trigger",
-            "AFTER INSERT",
-            _OBSERVE_ROW,
-            each="DEFERRABLE INITIALLY DEFERRED FOR EACH ROW",
-        ),
-        modelled=False,
+    _trigger(
+        "deferred_trigger",
+        "AFTER INSERT",
+        _OBSERVE_ROW,
+        each="DEFERRABLE INITIALLY DEFERRED FOR EACH ROW",
     ),
     _trigger(
         "statement_trigger",
@@ -321,19 +409,23 @@ _TRIGGERS = (
 
 _OWNERS = (
     _owned("owner"),
+    # Its default tells who apply runs as.
+    replace(_owned("recorded_owner"), column=("writer", "name DEFAULT current_user")),
     _owned("owner_without_insert", "REVOKE INSERT ON {on} FROM owner_of_{t}"),
     _owned("row_security", "ALTER TABLE {on} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"),
 )
 
-# Each with the chance that a round of fuzzing uses some of its features.
+# Each with the chance that a table gets one of its features. Code that runs for each row keeps a
+# table out of batches, and two such features would hide each other, so they share a group.
 GROUPS = (
-    (_KEYS, 0.6),
+    (_KEYS, 0.65),
     (_INDEXES, 0.25),
-    (_CONSTRAINTS, 0.4),
-    (_COLUMNS, 0.35),
+    (_CONSTRAINTS, 0.45),
+    (_COLUMNS, 0.45),
+    (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
-    (_USER_CODE, 0.25),
-    (_TRIGGERS, 0.3),
+    ((*_USER_CODE, *_TRIGGERS), 0.45),
+    (_TRIGGERS, 0.05),
     (_OWNERS, 0.15),
 )
 FEATURES = {feature.name: feature for group, _ in GROUPS for feature in group}

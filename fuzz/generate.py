@@ -1,19 +1,16 @@
-"""Hypothesis strategies for plans.
-
-Each round has its own random share of the features (swarm testing). A fault that needs few
-features is then reached in a round that lacks those which trigger some shallower fault.
-"""
+"""Hypothesis strategies for plans. The swarm says what is on offer, and Hypothesis draws."""
 
 from collections.abc import Sequence
-from random import Random
 from typing import TypeVar
 
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
-from flushcheck.fuzz.abilities import Abilities, Limit
+from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.features import GROUPS, Feature
+from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.plan import SMALLEST_DECODING_KILOBYTES, Plan
+from flushcheck.fuzz.replication import THROUGH_FILE
 from flushcheck.fuzz.rows import Key, Text
 from flushcheck.fuzz.scenario import Streaming, Subscription
 from flushcheck.fuzz.schema import PARTITIONINGS, Identity, TablePlan, Use
@@ -27,11 +24,13 @@ from flushcheck.fuzz.steps import (
     Delete,
     Insert,
     Run,
+    Scatter,
     Subtransaction,
     Transaction,
     Truncate,
     Update,
 )
+from flushcheck.fuzz.swarm import Swarm
 
 T = TypeVar("T")
 
@@ -39,7 +38,10 @@ T = TypeVar("T")
 ROW_LIMIT = 1000
 BYTE_LIMIT = 65536
 
+_MODES: Sequence[Streaming] = ("off", "off", "on", "parallel", "parallel")
 _TABLES = st.integers(0, 2)
+# None is the table that was written last.
+_RECENT_TABLES = st.sampled_from([None, None, None, 0, 1, 2])
 _AGES = st.integers(0, 3)
 # NULL; a fifth of a page; compressed in line; out of line; beyond a page; beyond the byte limit.
 _TEXTS = (
@@ -52,127 +54,145 @@ _TEXTS = (
 )
 
 
-class _Swarm:
-    """Decides what a round includes. Everything it offers shrinks to the plainest choice."""
-
-    def __init__(self, random: Random) -> None:
-        self._random = random
-
-    def has(self, chance: float) -> bool:
-        return self._random.random() < chance
-
-    def some(self, choices: Sequence[T], chance: float, most: int = 3) -> list[T]:
-        """With the given chance, a few of the choices in their own order; otherwise none."""
-        if not choices or not self.has(chance):
-            return []
-        count = self._random.randint(1, min(most, len(choices)))
-        return [choices[n] for n in sorted(self._random.sample(range(len(choices)), count))]
-
-    def either(self, plain: T, others: Sequence[T], chance: float) -> SearchStrategy[T]:
-        chosen = self.some(others, chance)
-        return st.sampled_from([plain, *chosen, *chosen])
-
-    def flag(self, chance: float) -> SearchStrategy[bool]:
-        return self.either(False, [True], chance)
-
-
-def plans(random: Random, abilities: Abilities) -> SearchStrategy[Plan]:
-    swarm = _Swarm(random)
-    modes: Sequence[Streaming] = swarm.some(["on", "parallel"], 0.5, most=1)
-    endings = [Ending.COMMIT, *swarm.some(list(Ending)[1:], 0.4)]
-    prepares = any(ending.prepares for ending in endings)
-    subscriptions = st.builds(
-        Subscription,
-        streaming=st.sampled_from(["off", *modes, *modes, *modes]),
-        binary=swarm.flag(0.3),
-        two_phase=swarm.flag(0.9 if prepares else 0.1),
-        run_as_owner=swarm.flag(0.3),
-    )
-    transactions = _transactions(swarm, st.sampled_from(endings), streams=bool(modes))
+def plans(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Plan]:
+    swarm.next_round()
+    mode = swarm.deal("mode", _MODES)
+    ending = swarm.deal("ending", list(Ending)[1:]) if swarm.adds(0.5) else Ending.COMMIT
+    tables = [_features(swarm, abilities) for _ in range(swarm.deal("tables", (1, 2, 3, 3)))]
+    settings: list[tuple[str, str | int]] = [("wal_level", "logical")] if swarm.adds(0.08) else []
+    settings += THROUGH_FILE.items() if mode == "parallel" and swarm.adds(0.2) else []
     return st.builds(
         Plan,
-        table_plans=_tuples(_tables(swarm, abilities), 1, 3 if swarm.has(0.5) else 1),
-        transactions=_tuples(transactions, 1, 3),
-        subscription=subscriptions,
-        decoding_kilobytes=swarm.either(SMALLEST_DECODING_KILOBYTES, [512], 0.4),
-        through_file=swarm.flag(0.25 if "parallel" in modes else 0),
-        candidate_settings=_settings(swarm, abilities.limits),
-        patched_publisher=swarm.flag(0.5 if abilities.patched_publisher else 0),
+        table_plans=st.tuples(*(_table(swarm, features) for features in tables)),
+        transactions=_workload(swarm, mode, ending, [f for table in tables for f in table]),
+        subscription=st.builds(
+            Subscription,
+            streaming=_mostly(mode, "off"),
+            binary=_flag(swarm.adds(0.3)),
+            two_phase=_flag(swarm.has(0.9 if ending.prepares else 0.1)),
+            run_as_owner=_flag(swarm.adds(0.25)),
+        ),
+        decoding_kilobytes=_mostly(512 if swarm.adds(0.3) else 64, SMALLEST_DECODING_KILOBYTES),
+        subscriber_settings=_most_of([st.just(setting) for setting in settings]),
+        limits=_most_of([_small(it) for it in abilities.limits if swarm.has(0.2)]),
+        patched_publisher=_flag(abilities.patched_publisher and swarm.has(0.35)),
     )
+
+
+def _mostly(value: T, plain: T) -> SearchStrategy[T]:
+    """Nearly always the value, but it shrinks to the plain one."""
+    if value == plain:
+        return st.just(plain)
+    return st.integers(0, 15).map(lambda number: value if number else plain)
+
+
+def _flag(offered: bool) -> SearchStrategy[bool]:
+    return _mostly(offered, False)
+
+
+def _most_of(choices: Sequence[SearchStrategy[T]]) -> SearchStrategy[tuple[T, ...]]:
+    pairs = st.tuples(*(st.tuples(_flag(True), choice) for choice in choices))
+    return pairs.map(lambda drawn: tuple(value for kept, value in drawn if kept))
 
 
 def _tuples(elements: SearchStrategy[T], fewest: int, most: int) -> SearchStrategy[tuple[T, ...]]:
     return st.lists(elements, min_size=fewest, max_size=most).map(tuple)
 
 
-def _settings(
-    swarm: _Swarm, limits: Sequence[Limit]
-) -> SearchStrategy[tuple[tuple[str, int], ...]]:
-    def small(limit: Limit) -> SearchStrategy[tuple[str, int]]:
-        reach = max(6, limit.default // 200)
-        return st.tuples(st.just(limit.name), st.integers(limit.lowest, limit.lowest + reach))
-
-    chosen = swarm.some(limits, 0.5)
-    return _tuples(st.one_of(*map(small, chosen)), 0, 3) if chosen else st.just(())
+def _any_of(choices: Sequence[SearchStrategy[Action]]) -> SearchStrategy[Action]:
+    """Unlike one_of, this neither flattens nor merges choices, so each keeps its share."""
+    return st.sampled_from(choices).flatmap(lambda choice: choice)
 
 
-def _tables(swarm: _Swarm, abilities: Abilities) -> SearchStrategy[TablePlan]:
-    features: list[Feature] = []
-    for group, chance in GROUPS:
-        features += swarm.some([f for f in group if f.since <= abilities.major], chance)
-    uses = st.builds(Use, st.sampled_from(features), st.none() | st.integers(0, 1))
-    local_keys = st.lists(st.integers(1, 8), max_size=2 if swarm.has(0.35) else 0, unique=True)
+def _small(limit: Limit) -> SearchStrategy[tuple[Limit, int]]:
+    reach = max(6, limit.default // 200)
+    return st.tuples(st.just(limit), st.integers(limit.lowest, limit.lowest + reach))
+
+
+def _features(swarm: Swarm, abilities: Abilities) -> list[Feature]:
+    dealt = [swarm.deal(group[0].name, group) for group, chance in GROUPS if swarm.adds(chance)]
+    return [feature for feature in dealt if feature.since <= abilities.major]
+
+
+def _table(swarm: Swarm, features: Sequence[Feature]) -> SearchStrategy[TablePlan]:
+    partitioning = swarm.deal("partitioning", PARTITIONINGS) if swarm.adds(0.25) else None
+    leaves = st.sampled_from([None, 0, 1]) if partitioning else st.none()
+    local_keys = st.lists(st.integers(1, 8), max_size=2 if swarm.adds(0.15) else 0, unique=True)
     return st.builds(
         TablePlan,
-        uses=_tuples(uses, 0, 6) if features else st.just(()),
-        partitioning=swarm.either(None, PARTITIONINGS, 0.25),
-        identity=swarm.either(None, list(Identity), 0.4),
+        uses=_most_of([st.builds(Use, st.just(feature), leaves) for feature in features]),
+        partitioning=_mostly(partitioning, None),
+        identity=_mostly(
+            swarm.deal("identity", list(Identity)) if swarm.adds(0.35) else None, None
+        ),
         local_keys=local_keys.map(tuple),
     )
 
 
-def _transactions(
-    swarm: _Swarm, endings: SearchStrategy[Ending], streams: bool
+def _workload(
+    swarm: Swarm, mode: Streaming, ending: Ending, features: Sequence[Feature]
+) -> SearchStrategy[tuple[Transaction, ...]]:
+    """Apply stops at its first error, so rows that invite one come in the last transaction."""
+    texts = [swarm.deal("text", _TEXTS) for _ in range(2) if swarm.adds(0.35)]
+    refused = [value for feature in features for value in feature.refuses]
+    keys = [value for value in refused if isinstance(value, Key)]
+    keys.append(swarm.deal("key", list(Key)[1:]))
+    endings = st.sampled_from([Ending.COMMIT, ending])
+    calm = _transaction(swarm, mode, endings, [], texts)
+    texts += [value for value in refused if isinstance(value, Text)]
+    last = [_transaction(swarm, mode, endings, keys, texts)] if swarm.has(0.7) else []
+    return st.builds(tuple.__add__, _tuples(calm, 0 if last else 1, 3), _most_of(last))
+
+
+def _transaction(
+    swarm: Swarm,
+    mode: Streaming,
+    endings: SearchStrategy[Ending],
+    keys: Sequence[Key],
+    texts: Sequence[Text],
 ) -> SearchStrategy[Transaction]:
-    changes = _changes(swarm)
-    actions = [changes, changes]
-    if swarm.has(0.9 if streams else 0.1):
+    streams = mode != "off"
+    changes = _changes(swarm, _odd(Key.FRESH, keys), _odd(Text(), texts))
+    actions = [changes, changes, changes, changes]
+    if swarm.has(0.9 if streams else 0.15):
         actions.append(st.just(Control.OVERFLOW))
-    if swarm.has(0.5 if streams else 0.2):
-        ends = st.sampled_from([Control.RELEASE, Control.ROLLBACK_TO])
-        actions.append(st.builds(Subtransaction, _tuples(changes, 1, 3), st.booleans(), ends))
-    if swarm.has(0.2):
+    if swarm.adds(0.8 if streams else 0.2):
+        ends = st.sampled_from([Control.RELEASE, Control.ROLLBACK_TO, Control.ROLLBACK_TO])
+        actions += [st.builds(Subtransaction, _tuples(changes, 1, 3), _flag(streams), ends)] * 2
+    if swarm.adds(0.15):
         actions.append(st.sampled_from(Control))
-    if swarm.has(0.2):
+    if swarm.adds(0.15):
         # New keys only: a key that the open transaction holds would deadlock the subscriber.
-        others = st.builds(Run, _TABLES, st.integers(1, 6), st.just(Text())) | st.just(
-            Control.OVERFLOW
-        )
-        actions.append(st.builds(Transaction, _tuples(others, 1, 3), endings))
-    return st.builds(Transaction, _tuples(_weighted(actions), 1, 8), endings)
+        others = st.builds(Run, _TABLES, st.integers(1, 6), st.just(Text()))
+        inner = _tuples(others | st.just(Control.OVERFLOW), 1, 3)
+        actions.append(st.builds(Transaction, inner, endings))
+    return st.builds(Transaction, _tuples(_any_of(actions), 1, 10), endings)
 
 
-def _weighted(choices: Sequence[SearchStrategy[Action]]) -> SearchStrategy[Action]:
-    """Unlike one_of, this doesn't flatten nested choices, so each keeps its share."""
-    return st.sampled_from(choices).flatmap(lambda choice: choice)
+def _odd(plain: T, odd: Sequence[T]) -> SearchStrategy[T]:
+    """One of the odd values a third of the time."""
+    return st.sampled_from([*[plain] * max(2 * len(odd), 1), *odd])
 
 
-def _changes(swarm: _Swarm) -> SearchStrategy[Action]:
-    keys = st.sampled_from([Key.FRESH, Key.FRESH, *swarm.some(list(Key)[1:], 0.7, most=4)])
-    texts = st.sampled_from([Text(), Text(), *swarm.some(_TEXTS, 0.4)])
+def _changes(
+    swarm: Swarm, keys: SearchStrategy[Key], texts: SearchStrategy[Text]
+) -> SearchStrategy[Action]:
     inserts: SearchStrategy[Action] = st.builds(
-        Insert, _TABLES, _tuples(st.tuples(keys, texts), 1, 6)
+        Insert, _TABLES, _tuples(st.tuples(keys, texts), 1, 9)
     )
+    turns = st.integers(1, ROW_LIMIT // 2 + 20 if swarm.has(0.1) else 8)
     others: list[tuple[float, SearchStrategy[Action]]] = [
-        (0.3, st.builds(Run, _TABLES, st.integers(1, 40), texts, st.booleans())),
+        (0.3, st.builds(Run, _TABLES, st.integers(1, 100), texts, st.booleans())),
         (0.2, _runs_near_a_limit()),
-        (0.2, st.builds(Alternate, st.integers(1, 12) | st.integers(1, ROW_LIMIT // 2 + 20))),
-        (0.3, st.builds(Update, _TABLES, _AGES, keys | texts)),
-        (0.3, st.builds(Delete, _TABLES, _AGES)),
-        (0.15, st.builds(Truncate, _TABLES)),
-        (0.2, st.builds(Alter, _TABLES, st.sampled_from(Alteration))),
+        (0.3, st.builds(Alternate, turns)),
+        (0.3, st.builds(Scatter, _tuples(st.tuples(_TABLES, keys), 1, 20))),
+        (0.4, st.builds(Update, _RECENT_TABLES, _AGES, keys | texts)),
+        (0.3, st.builds(Delete, _RECENT_TABLES, _AGES)),
+        (0.15, st.builds(Truncate, _RECENT_TABLES)),
+        (0.25, st.builds(Alter, _RECENT_TABLES, st.sampled_from(Alteration))),
     ]
-    return _weighted([inserts, inserts, *(step for chance, step in others if swarm.has(chance))])
+    offered = [step for chance, step in others if swarm.has(chance)]
+    return _any_of([*[inserts] * max(len(offered), 2), *offered])
 
 
 @st.composite

@@ -20,7 +20,6 @@ _SETTINGS: Settings = {
     "max_prepared_transactions": 16,
     "max_worker_processes": 16,
     "max_parallel_workers_per_gather": 0,
-    "wal_level": "logical",
     "autovacuum": "off",
     "jit": "off",
     "log_checkpoints": "off",

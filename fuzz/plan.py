@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from flushcheck.fuzz import schema
-from flushcheck.fuzz.replication import THROUGH_FILE
+from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.scenario import Scenario, Settings, Subscription
 from flushcheck.fuzz.schema import Identity, Table, TablePlan
 from flushcheck.fuzz.script import Script, TableState
@@ -19,14 +19,18 @@ class Plan:
     transactions: tuple[Transaction, ...]
     subscription: Subscription = field(default_factory=Subscription)
     decoding_kilobytes: int = SMALLEST_DECODING_KILOBYTES
-    through_file: bool = False
-    candidate_settings: tuple[tuple[str, int], ...] = ()
+    subscriber_settings: tuple[tuple[str, str | int], ...] = ()
+    limits: tuple[tuple[Limit, int], ...] = ()
     patched_publisher: bool = False
 
     @cached_property
     def script(self) -> Script:
         states = [
-            TableState(f"t{number}", not any(f.forbids_updates for f in table.features))
+            TableState(
+                f"t{number}",
+                allows_updates=not any(feature.forbids_updates for feature in table.features),
+                allows_truncate=not any(feature.forbids_truncate for feature in table.features),
+            )
             for number, table in enumerate(self.table_plans, start=1)
         ]
         script = Script(states, self.subscription, self.decoding_kilobytes)
@@ -54,6 +58,7 @@ class Plan:
         publisher: Settings = {}
         if self.script.overflows or self.subscription.streaming != "off":
             publisher["logical_decoding_work_mem"] = f"{self.decoding_kilobytes}kB"
+        names = [table.name for table in self.tables]
         return Scenario(
             format_version=1,
             patched_publisher=self.patched_publisher,
@@ -63,8 +68,13 @@ class Plan:
             probes=tuple(probe for table in self.tables for probe in table.probes()),
             subscription=self.subscription,
             publisher_settings=publisher,
-            subscriber_settings=THROUGH_FILE if self.through_file else {},
-            candidate_settings=dict(self.candidate_settings),
+            subscriber_settings=dict(self.subscriber_settings),
+            candidate_settings={limit.name: value for limit, value in self.limits},
+            flush_checks={
+                rule: query
+                for limit, _ in self.limits
+                for rule, query in limit.flush_checks(names).items()
+            },
         )
 
     @property

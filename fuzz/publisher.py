@@ -10,8 +10,10 @@ from flushcheck.fuzz.replication import CREATE_PUBLICATION
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Installation, Scratch
+from flushcheck.postgres.waiting import wait_until
 
 _SETTINGS: Settings = {
+    "wal_level": "logical",
     "max_replication_slots": 16,
     "max_wal_senders": 16,
     # A session that waits for another of the same scenario would wait for ever.
@@ -51,8 +53,14 @@ class Publisher(Node):
         return name
 
     def run(self, number: int, step: Step) -> None:
-        self._run(f"workload[{number}]", step.sql, step.session)
+        if step.node == "publisher":
+            self._run(f"workload[{number}]", step.sql, step.session)
         self._step_ends.append(lsn(self.cluster.value("SELECT pg_current_wal_insert_lsn()")))
+
+    def await_release(self, slot: str, seconds: float) -> bool:
+        """A worker that starts before the last one's walsender has left logs an error."""
+        active = "SELECT active FROM pg_replication_slots WHERE slot_name = %s"
+        return wait_until(lambda: not self.cluster.value(active, slot), seconds)
 
     def require_finished(self, steps: Sequence[Step]) -> None:
         for session in {step.session for step in steps}:

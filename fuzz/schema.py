@@ -110,7 +110,7 @@ class Table:
 
     def publisher_statements(self) -> Iterator[str]:
         features = [feature for feature in self.plan.features if feature.publisher_column]
-        yield from (statement for feature in features for statement in feature.prelude)
+        yield from (text for feature in features for text in feature.publisher_prelude)
         columns = self._base_columns() | dict(filter(None, (f.publisher_column for f in features)))
         yield f"CREATE TABLE {self.name} ({_definition(columns, self._identity_key(self.name))})"
         yield from self._identity_statements(self.name)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from flushcheck.fuzz.replication import overflow
 from flushcheck.fuzz.rows import Row
 from flushcheck.fuzz.scenario import Step, Subscription
 
@@ -48,6 +49,7 @@ History = list[Change | Mark | Ending]
 class TableState:
     name: str
     allows_updates: bool
+    allows_truncate: bool
     used: bool = False
     next_id: int = 1
     rows: dict[int, Row] = field(default_factory=dict)
@@ -74,6 +76,8 @@ class _Open:
     # For the transaction and each savepoint in it, what a rollback must put back.
     undo: list[list[tuple[TableState, dict[int, Row | None]]]]
     holds_table_lock: bool = False
+    # How many savepoints deep the latest catalog change that is still inside one was made.
+    ddl_depth: int = 0
 
 
 @dataclass
@@ -89,9 +93,12 @@ class Script:
     changes_catalog: bool = False
     _open: list[_Open] = field(default_factory=list)
     _begun: int = 0
+    _last_table: int = 0
 
-    def table(self, number: int) -> TableState:
-        table = self.tables[number % len(self.tables)]
+    def table(self, number: int | None) -> TableState:
+        """None stands for the table of the step before."""
+        self._last_table = self._last_table if number is None else number
+        table = self.tables[self._last_table % len(self.tables)]
         table.used = True
         return table
 
@@ -112,6 +119,7 @@ class Script:
 
     def lock(self) -> None:
         self._open[-1].holds_table_lock = self.changes_catalog = True
+        self._open[-1].ddl_depth = len(self._open[-1].undo) - 1
 
     def _put(self, table: TableState, rows: dict[int, Row | None], undoable: bool) -> None:
         if undoable:
@@ -136,12 +144,15 @@ class Script:
         if len(undo) > 1:
             released = undo.pop()
             undo[-1] += released
+            self._open[-1].ddl_depth = min(self._open[-1].ddl_depth, len(undo) - 1)
             self.statement(f"RELEASE s{len(undo)}")
             self.history.append(Mark.RELEASE)
 
     def roll_back_to_savepoint(self) -> None:
         undo = self._open[-1].undo
-        if len(undo) > 1:
+        # Decoding DDL that a subtransaction undid can fail an assertion in stock PostgreSQL,
+        # depending on which catalog pages happen to be pruned.
+        if len(undo) - 1 > self._open[-1].ddl_depth:
             self._undo_level()
             self.statement(f"ROLLBACK TO s{len(undo)}")
             # The savepoint outlives the rollback.
@@ -150,8 +161,7 @@ class Script:
 
     def overflow(self) -> None:
         self.overflows = True
-        size = self.decoding_kilobytes * 1024
-        self.statement(f"SELECT pg_logical_emit_message(true, 'overflow', repeat('x', {size}))")
+        self.statement(overflow(self.decoding_kilobytes))
         self.history.append(Mark.OVERFLOW)
 
     def may_begin(self) -> bool:

@@ -1,10 +1,10 @@
 """Fuzzing: rounds of Hypothesis, each of which ends in shrinking if it finds a new cause."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from random import Random
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
@@ -21,9 +21,11 @@ from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.plan import Plan
 from flushcheck.fuzz.results import Blame, Results
 from flushcheck.fuzz.shrink import Shrinker
+from flushcheck.fuzz.swarm import Swarm
 from flushcheck.fuzz.testbed import Testbed
 
-_EXAMPLES_PER_ROUND = 10
+# The simplest plan, and one more. Further ones would mostly be mutations of that.
+_EXAMPLES_PER_ROUND = 2
 
 
 class _Interesting(Exception):
@@ -73,15 +75,21 @@ class Search:
     results: Results
     listener: Listener
     seconds: float
+    # Stop at this many findings.
+    enough: float = math.inf
     _tried: set[int] = field(default_factory=set)
     _shrinker: Shrinker | None = None
     _clock: float = 0.0
 
     def run(self, seed: int) -> None:
-        random = Random(seed)
+        swarm = Swarm(seed)
         self._clock = time.monotonic()
-        while self.results.fuzzing_seconds < self.seconds:
-            explore(generate.plans(random, self.abilities), random.getrandbits(64), self._visit)
+        while (
+            self.results.fuzzing_seconds < self.seconds and len(self.results.findings) < self.enough
+        ):
+            explore(
+                generate.plans(swarm, self.abilities), swarm.random.getrandbits(64), self._visit
+            )
             if self._shrinker:
                 self._keep(self._shrinker.finish())
             self._tick()

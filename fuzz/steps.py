@@ -79,8 +79,19 @@ class Alternate:
 
 
 @dataclass(frozen=True)
+class Scatter:
+    """Single rows, each for any table."""
+
+    rows: tuple[tuple[int, Key], ...]
+
+    def write(self, script: Script) -> None:
+        for table, key in self.rows:
+            Insert(table, ((key, Text()),)).write(script)
+
+
+@dataclass(frozen=True)
 class Update:
-    table: int
+    table: int | None
     # 0 is the row inserted last.
     age: int
     to: Key | Text
@@ -100,7 +111,7 @@ class Update:
 
 @dataclass(frozen=True)
 class Delete:
-    table: int
+    table: int | None
     age: int
 
     def write(self, script: Script) -> None:
@@ -112,10 +123,11 @@ class Delete:
 
 @dataclass(frozen=True)
 class Truncate:
-    table: int
+    table: int | None
 
     def write(self, script: Script) -> None:
-        script.truncate(script.table(self.table))
+        if (table := script.table(self.table)).allows_truncate:
+            script.truncate(table)
 
 
 class Alteration(Enum):
@@ -128,7 +140,7 @@ class Alteration(Enum):
 
 @dataclass(frozen=True)
 class Alter:
-    table: int
+    table: int | None
     alteration: Alteration
 
     def write(self, script: Script) -> None:

@@ -1,8 +1,11 @@
 """Driving a subscriber through a scenario."""
 
+import re
+
 from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.replication import THROUGH_FILE, create_subscription
 from flushcheck.fuzz.scenario import Scenario
+from flushcheck.postgres import log
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
@@ -13,6 +16,9 @@ _SETTINGS: Settings = {
     "max_parallel_apply_workers_per_subscription": 8,
     "track_commit_timestamp": "on",
     "log_min_messages": "notice",
+    # A leader reads one message of its parallel worker per signal, and signals merge. With
+    # warnings ahead of it, an error could stay unread until the transaction ends.
+    "client_min_messages": "error",
     "deadlock_timeout": "50ms",
     "statement_timeout": "120s",
 }
@@ -83,6 +89,22 @@ class Subscriber(Node):
             return bool(self.cluster.value(_CAUGHT_UP, mark))
 
         return wait_until(caught_up, seconds)
+
+    def run(self, number: int, statement: str) -> None:
+        self._run(f"workload[{number}]", statement)
+        self._require_idle(f"workload[{number}]", session=0)
+
+    def recover(self) -> None:
+        self.cluster.start()
+        # Redo gives every row the same cmin, so those from before say nothing about batches.
+        last_xid = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1"
+        self.first_xid = self.cluster.value(last_xid)
+
+    def failed_at(self) -> str | None:
+        """The finish LSN that the log gives for the last transaction that failed."""
+        errors = [entry for entry in log.parse(self.cluster.log()) if entry.severity == "ERROR"]
+        found = errors and re.search(r"finished at ([0-9A-F]+/[0-9A-F]+)", errors[-1].context)
+        return found[1] if found else None
 
     def stop_workers(self, seconds: float) -> bool:
         self.cluster.execute("ALTER SUBSCRIPTION flushcheck DISABLE")

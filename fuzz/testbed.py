@@ -1,5 +1,6 @@
 """Running one scenario on the base and on the candidate, each time with new workers."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -15,18 +16,20 @@ from flushcheck.fuzz.node import Node, StatementError, connection_lost
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.observe import from_log, observe
 from flushcheck.fuzz.publisher import Publisher
-from flushcheck.fuzz.replication import needs_barrier
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.replication import ENABLE, SET_STREAMING, SKIP, needs_barrier
+from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.fuzz.subscriber import Subscriber
+from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.log import Entry, crash_reason
 from flushcheck.postgres.scratch import Scratch, scratch
 from flushcheck.postgres.subject import Builds
 
-_BASE_PATIENCE = 120.0
+_BASE_PATIENCE = 60.0
 # The candidate hangs if it needs this many times as long as the base, and the grace besides.
 _SLOWDOWN = 10
 _GRACE = 3.0
 _CAREFUL_GRACE = 15.0
+_PARALLEL = "[logical replication parallel worker|"
 
 
 @dataclass
@@ -34,6 +37,8 @@ class _Side:
     publisher: Publisher
     subscriber: Subscriber
     slot: str = ""
+    earlier: tuple[Observation, ...] = ()
+    went_parallel: bool = False
     # Set as soon as the side has nothing more to do.
     observation: Observation | None = None
 
@@ -48,7 +53,14 @@ class Testbed:
         self.base = Subscriber("base subscriber", base, folder)
         self.candidate = Subscriber("candidate subscriber", candidate, folder)
         self.nodes = (self.publisher, self.patched_publisher, self.base, self.candidate)
+        self.folder = folder
         self._pool = pool
+
+    def restart_candidate(self, settings: Settings) -> None:
+        """From the next case on, the candidate's servers start with these settings."""
+        for node in (self.patched_publisher, self.candidate):
+            node.cluster.extra_settings = settings
+            node.spoil()
 
     def run(self, scenario: Scenario, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         """A careful run has servers to itself, and waits longer before it calls a hang."""
@@ -142,10 +154,82 @@ class _Case:
         for number, (previous, step) in enumerate(pairwise(steps[:1] + steps)):
             if needs_barrier(previous, step):
                 self._catch_up()
+            if step.node == "subscriber":
+                self._on_subscribers(number, step)
             for side in self._senders:
                 self._guarded(side, partial(side.publisher.run, number, step))
         for side in self._senders:
             self._guarded(side, partial(side.publisher.require_finished, steps))
+
+    def _on_subscribers(self, number: int, step: Step) -> None:
+        if step.event is None:
+            self._each(self._live, lambda side: side.subscriber.run(number, step.sql))
+        elif step.event == "crash":
+            self._each(self._live, self._crash)
+            self._await_release()
+            self._each(self._live, self._recover)
+        else:
+            self._stop()
+            self._each(self._live, self._set_log_aside)
+            if step.event == "skip":
+                self._skip()
+            self._each(self._live, lambda side: side.subscriber.cluster.clear_log())
+            self._execute(ENABLE)
+
+    def _skip(self) -> None:
+        # A parallel worker's error has no finish LSN. The manual's way is to fail again, spooled.
+        if self.scenario.subscription.streaming == "parallel":
+            self._execute(f"{SET_STREAMING.format('on')}; {ENABLE}")
+            self._catch_up()
+            self._stop()
+            self._execute(SET_STREAMING.format("parallel"))
+
+        def skip(side: _Side) -> None:
+            if finish := side.subscriber.failed_at():
+                side.subscriber.cluster.execute(SKIP.format(finish))
+
+        self._each(self._live, skip)
+
+    def _crash(self, side: _Side) -> None:
+        # Which commits a crash undoes would otherwise depend on the WAL writer's timing.
+        side.subscriber.cluster.mark()
+        self._set_log_aside(side)
+        side.subscriber.cluster.stop()
+
+    def _recover(self, side: _Side) -> None:
+        try:
+            side.subscriber.recover()
+        except ServerError:
+            if side.subscriber.cluster.running:
+                raise
+            self._end(side, crash=f"in recovery: {crash_reason(side.subscriber.cluster.log())}")
+
+    def _stop(self) -> None:
+        self._wait(lambda side, seconds: side.subscriber.stop_workers(seconds))
+        self._await_release()
+
+    def _await_release(self) -> None:
+        for side in self._live:
+            if not side.publisher.await_release(side.slot, _BASE_PATIENCE):
+                raise ServerError(f"a walsender of the {side.publisher.cluster.name} never left")
+
+    def _execute(self, statement: str) -> None:
+        def execute(side: _Side) -> None:
+            side.subscriber.cluster.execute(statement)
+
+        self._each(self._live, execute)
+
+    def _set_log_aside(self, side: _Side) -> None:
+        logged = from_log(side.subscriber.cluster, side.publisher.timeline(self._shared))
+        side.earlier += (self._settled(side, logged),)
+        side.went_parallel |= _PARALLEL in side.subscriber.cluster.log()
+
+    def _settled(self, side: _Side, seen: Observation) -> Observation:
+        """Timing decides if a transaction that is sent again is streamed, which CONTEXT shows."""
+        if seen.error and side.earlier and self.scenario.subscription.streaming == "parallel":
+            context = re.sub(r", finished at .*", "", seen.error.context)
+            return replace(seen, error=replace(seen.error, context=context))
+        return seen
 
     def _catch_up(self) -> None:
         marks: dict[Publisher, str] = {}
@@ -162,7 +246,8 @@ class _Case:
         start = time.monotonic()
 
         def wait_for(side: _Side) -> None:
-            allowed = self.grace + _SLOWDOWN * (time.monotonic() - start)
+            waited = 0 if self.base.observation else time.monotonic() - start
+            allowed = self.grace + _SLOWDOWN * waited
             if not done(side, _BASE_PATIENCE if side is self.base else allowed):
                 self._end(side, hang=side.subscriber.activity())
 
@@ -171,15 +256,19 @@ class _Case:
 
     def _observe(self, side: _Side) -> None:
         seen = observe(side.subscriber, self.scenario, side.publisher.timeline(self._shared))
-        side.observation = replace(seen, delivery=self._delivery(side))
+        seen = self._settled(side, seen)
+        side.observation = replace(seen, delivery=self._delivery(side), earlier=side.earlier)
         if seen.error and side is self.base:
             side.subscriber.require_resources(seen.error.sqlstate, seen.error.message)
 
     def _delivery(self, side: _Side) -> str:
         share = side.publisher.streamed_share(side.slot)
-        if share < 1:
-            return "mixed" if share else "plain"
-        return "parallel" if "parallel apply worker" in side.subscriber.cluster.log() else "spooled"
+        if 0 < share < 1:
+            return "mixed"
+        # A parallel worker's error can end the walsender before it has counted its first block.
+        if side.went_parallel or _PARALLEL in side.subscriber.cluster.log():
+            return "parallel"
+        return "spooled" if share else "plain"
 
     def _each(self, sides: Iterable[_Side], action: Callable[[_Side], None]) -> None:
         self._together([(side, partial(action, side)) for side in sides])
@@ -235,9 +324,8 @@ class _Case:
         backtrace: str = "",
     ) -> None:
         logged = from_log(side.subscriber.cluster, side.publisher.timeline(self._shared))
-        side.observation = replace(
-            logged, crash=crash, hang=hang, error=error or logged.error, backtrace=backtrace
-        )
+        logged = replace(logged, error=error or logged.error, earlier=side.earlier)
+        side.observation = replace(logged, crash=crash, hang=hang, backtrace=backtrace)
         side.subscriber.spoil()
         # A publisher that outlives its case can hold an open transaction or a stuck walsender.
         if not crash or all(other.publisher is not side.publisher for other in self._live):

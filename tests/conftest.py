@@ -17,6 +17,11 @@ def unpatched():
     return subject.unpatched(None, print).builds("assert", print)
 
 
+@pytest.fixture(scope="session")
+def series():
+    return subject.patched(None, [subject.OUR_SERIES], print)
+
+
 @pytest.fixture(scope="module")
 def testbed(unpatched):
     with start_testbed(unpatched) as running:
@@ -57,6 +62,7 @@ def toy_source(tmp_path, monkeypatch):
         "src/backend/one.c": "".join(f"line {number}\n" for number in range(1, 31)),
         "src/backend/two.c": "two\n",
         "contrib/amcheck/Makefile": "all install:\n",
+        "contrib/hstore/Makefile": "all install:\n",
         "Makefile": (
             "abs_top_builddir := $(CURDIR)\n"
             "all: src/backend/one.o src/backend/two.o\n"

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from flushcheck.fuzz.replay import regressions_folder
-from flushcheck.fuzz.results import Results
 from flushcheck.postgres.download import release_tarball
 from flushcheck.postgres.waiting import wait_until
 
@@ -92,16 +91,12 @@ def test_version_17_is_clean_against_itself(flushcheck, tmp_path):
     assert (written["findings"], written["batches"]) == ([], 0)
 
 
-def test_testing_nothing_is_no_pass():
-    assert (Results().verdict, Results().doubt) == (2, "no case was compared")
-
-
-def test_the_specs_behaviours_always_run_and_the_earlier_report_is_kept(flushcheck, tmp_path):
+def test_behaviours_alone_are_no_pass_and_the_earlier_report_is_kept(flushcheck, tmp_path):
     (tmp_path / "flushcheck-out").mkdir()
     (tmp_path / "flushcheck-out/report.json").write_text("earlier")
     done = flushcheck("check", "--no-patch", "--no-regressions", "--seconds=0")
-    assert done.returncode == 0, done.stdout
     written = report(tmp_path)
+    assert (done.returncode, written["doubt"]) == (2, "no case was compared")
     assert written["spec_behaviours"] == written["traces_validated"] > written["cases"] == 0
     assert "FlushAtCommit" in written["flush_reasons_never_reached"]
     assert not any(written["batches_by_flush_reason"].values())

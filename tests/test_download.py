@@ -35,7 +35,7 @@ def test_another_checksum_is_refused(site, tmp_path):
 
 def test_a_missing_program_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(ToolError, match="not on PATH: bison, flex"):
+    with pytest.raises(ToolError, match="missing: bison, flex"):
         system.require("bison", "flex")
 
 

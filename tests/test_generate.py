@@ -2,19 +2,20 @@
 
 from collections import Counter
 from dataclasses import replace
-from random import Random
 
 import pytest
 
 from flushcheck.fuzz import generate, oracle
-from flushcheck.fuzz.abilities import Abilities, Limit
+from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import base_fault, first_difference
 from flushcheck.fuzz.features import FEATURES
+from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.plan import Plan
 from flushcheck.fuzz.rows import Key, Text
 from flushcheck.fuzz.schema import PARTITIONINGS, Identity, TablePlan, Use
 from flushcheck.fuzz.search import explore
 from flushcheck.fuzz.steps import Delete, Insert, Run, Transaction, Update
+from flushcheck.fuzz.swarm import Swarm
 
 WORKLOAD = (
     Transaction((Run(0, 4, Text(), copy=True), Update(0, 0, Text(1400)), Delete(0, 1))),
@@ -53,9 +54,9 @@ def test_the_model_check_can_fail(testbed):
 
 
 def drawn(seed, rounds, abilities):
-    random, plans = Random(seed), []
+    swarm, plans = Swarm(seed), []
     for _ in range(rounds):
-        explore(generate.plans(random, abilities), random.getrandbits(64), plans.append)
+        explore(generate.plans(swarm, abilities), swarm.random.getrandbits(64), plans.append)
     return plans
 
 
@@ -66,6 +67,6 @@ def test_a_seed_fixes_the_cases():
 
 def test_only_what_the_servers_have_is_drawn():
     limit = Limit("batch_rows", lowest=1, default=1000)
-    scenarios = [plan.scenario for plan in drawn(1, 40, Abilities(major=17, limits=(limit,)))]
+    scenarios = [plan.scenario for plan in drawn(1, 200, Abilities(major=17, limits=(limit,)))]
     assert not any("VIRTUAL" in s.to_toml() or s.patched_publisher for s in scenarios)
     assert any(s.candidate_settings.get("batch_rows") == 2 for s in scenarios)

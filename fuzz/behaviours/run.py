@@ -29,8 +29,7 @@ class BehaviourRun:
     listener: Listener
 
     def run(self, behaviours: Sequence[Behaviour]) -> None:
-        self.testbed.candidate.reset()
-        thresholds = lowered(self.testbed.candidate.cluster, self.abilities.limits)
+        thresholds = lowered(self.abilities.limits)
         recorded = []
         for number, behaviour in enumerate(behaviours, start=1):
             self.listener(Progress(f"behaviour {number} of {len(behaviours)}"))

@@ -1,19 +1,16 @@
 """How many real rows stand for one of the spec's, so that a limit falls where the spec has it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
-from flushcheck.fuzz.abilities import Limit
 from flushcheck.fuzz.behaviours.behaviour import Behaviour
 from flushcheck.fuzz.generate import BYTE_LIMIT, ROW_LIMIT
+from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.scenario import Settings
-from flushcheck.model import Action
-from flushcheck.postgres.cluster import Cluster
+from flushcheck.model import Action, Rule
 
 _SMALL_ROWS, _SMALL_BYTES = 4, 1024
-_UNIT_BYTES = {"B": 1, "kB": 1024, "8kB": 8192, "MB": 2**20}
 # Clear of the TOAST threshold on either side.
 _WIDEST_INLINE, _TOASTED = 1000, 3000
 
@@ -32,19 +29,14 @@ class Thresholds:
     bytes: Threshold = Threshold(BYTE_LIMIT)
 
 
-def lowered(candidate: Cluster, limits: Sequence[Limit]) -> Thresholds:
+def lowered(limits: Sequence[Limit]) -> Thresholds:
     """Small limits where the candidate has a setting, and COPY's where it has none."""
     found: dict[str, Threshold] = {}
-    for limit in limits:
-        unit = candidate.value("SELECT unit FROM pg_settings WHERE name = %s", limit.name)
-        if unit in _UNIT_BYTES or (unit is None and re.search("bytes", limit.name)):
-            kind, small, each = "bytes", _SMALL_BYTES, _UNIT_BYTES.get(unit, 1)
-        elif unit is None and re.search("row|tuple|size", limit.name):
-            kind, small, each = "rows", _SMALL_ROWS, 1
-        else:
-            continue
-        value = max(limit.lowest, ceil(small / each))
-        found.setdefault(kind, Threshold(value * each, {limit.name: value}))
+    for limit in (limit for limit in limits if limit.rule):
+        by_rows = limit.rule is Rule.FLUSH_AT_ROW_LIMIT
+        kind, small = ("rows", _SMALL_ROWS) if by_rows else ("bytes", _SMALL_BYTES)
+        value = max(limit.lowest, ceil(small / limit.each))
+        found.setdefault(kind, Threshold(value * limit.each, {limit.name: value}))
     return Thresholds(**found)
 
 

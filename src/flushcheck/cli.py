@@ -7,10 +7,17 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from flushcheck.commands import bench, build, check, replay, spec
+from flushcheck.commands import bench, build, check, faults, replay, spec
 from flushcheck.errors import FlushcheckError
 
-_COMMANDS = {"check": check, "replay": replay, "build": build, "spec": spec, "bench": bench}
+_COMMANDS = {
+    "check": check,
+    "replay": replay,
+    "build": build,
+    "spec": spec,
+    "bench": bench,
+    "faults": faults,
+}
 _COULD_NOT_RUN = 2
 
 

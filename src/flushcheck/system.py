@@ -11,29 +11,37 @@ _DEBIAN_PACKAGES = {
     "bison": "bison",
     "cc": "build-essential",
     "flex": "flex",
+    "gcov": "build-essential",
     "gdb": "gdb",
     "git": "git",
     "java": "default-jre-headless",
     "make": "make",
     "mvn": "maven",
     "perl": "perl",
+    "IPC::Run": "libipc-run-perl",
 }
 
 
+def _present(name: str) -> bool:
+    if "::" in name:
+        return attempt(["perl", f"-M{name}", "-e", ""])[0] == 0
+    return shutil.which(name) is not None
+
+
 def require(*programs: str) -> None:
-    """Make sure that the programs are on PATH, or raise with the command that installs them."""
-    missing = [program for program in programs if not shutil.which(program)]
+    """Install any of these programs or Perl modules that is missing, or raise and say how to."""
+    missing = [program for program in programs if not _present(program)]
     if not missing:
         return
     names = ", ".join(missing)
     if not shutil.which("apt-get"):
-        raise ToolError(f"not on PATH: {names}. Install with your system's package manager.")
+        raise ToolError(f"missing: {names}. Install with your system's package manager.")
     packages = shlex.join(_DEBIAN_PACKAGES[program] for program in missing)
     script = f"apt-get update; apt-get install -y --no-install-recommends {packages}"
     elevate = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
     _, output = attempt([*elevate, "env", "DEBIAN_FRONTEND=noninteractive", "sh", "-c", script])
-    if not all(shutil.which(program) for program in missing):
+    if not all(map(_present, missing)):
         raise ToolError(
-            f"not on PATH: {names}; installing failed ({last_lines(output, 1)}). Run:\n"
+            f"missing: {names}; installing failed ({last_lines(output, 1)}). Run:\n"
             f"  sudo sh -c {shlex.quote(script)}"
         )

@@ -1,18 +1,25 @@
-"""Check the spec, build both servers, replay the regressions, fuzz, shrink and report."""
+"""Check the spec, build, replay regressions and the spec's behaviours, fuzz, shrink and report."""
 
 import secrets
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from flushcheck.commands.options import add_subject, chosen_subject, seconds
-from flushcheck.errors import FlushcheckError, SpecError
+from flushcheck.errors import FlushcheckError, SpecError, UsageError
 from flushcheck.events import Listener, Stage
 from flushcheck.fuzz.abilities import probe
+from flushcheck.fuzz.behaviours.run import BehaviourRun
+from flushcheck.fuzz.behaviours.sources import covering_behaviours
 from flushcheck.fuzz.replay import Stored, load_all, regressions_folder, replay
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.search import Search
 from flushcheck.fuzz.testbed import Testbed, start_testbed
+from flushcheck.postgres.build import PROFILES
+from flushcheck.postgres.coverage import changed_lines
+from flushcheck.postgres.subject import Sources
 from flushcheck.report import files
+from flushcheck.report.coverage import coverage_text
 from flushcheck.report.files import Run
 from flushcheck.report.progress import progress
 from flushcheck.report.text import finding_text, plural, verdict_text
@@ -36,6 +43,12 @@ def configure(parser: ArgumentParser) -> None:
         help="where the report goes (default: flushcheck-out)",
     )
     parser.add_argument("--no-regressions", action="store_true", help="skip the stored scenarios")
+    parser.add_argument(
+        "--profile",
+        choices=PROFILES,
+        default="assert",
+        help="coverage lists the patch's lines not reached; sanitize adds ASan and UBSan",
+    )
     add_subject(parser)
 
 
@@ -44,9 +57,11 @@ def run(options: Namespace) -> int:
     regressions = [] if options.no_regressions else load_all([regressions_folder()])
     with progress() as listener:
         subject = chosen_subject(options, listener)
+        if options.profile != "assert" and not isinstance(subject, Sources):
+            raise UsageError("--profile needs source to build, not existing installations")
         files.claim(options.out)
         _check_spec(listener)
-        builds = subject.builds("assert", listener)
+        builds = subject.builds(options.profile, listener)
         with start_testbed(builds) as testbed:
             run = Run(builds.description, seed, probe(testbed, builds), Results())
             listener(Stage(f"Checking {run.subject}, on PostgreSQL {run.abilities.base_version}"))
@@ -56,6 +71,9 @@ def run(options: Namespace) -> int:
                 run.results.cut_short = "the run was interrupted"
             except (FlushcheckError, OSError) as error:
                 run.results.cut_short = str(error)
+            if options.profile == "coverage" and isinstance(subject, Sources):
+                counts = testbed.folder.coverage_counts
+                run = replace(run, coverage=changed_lines(subject, builds.candidate, counts))
     _report(options.out, run)
     return run.results.verdict
 
@@ -78,6 +96,9 @@ def _test(
         run.results.absorb(results)
         for finding in results.findings.by_harm():
             listener(Stage(f"Found, by {finding.origin}: {finding.difference.summary}"))
+    behaviours = covering_behaviours()
+    listener(Stage(f"Acting out {plural(len(behaviours), 'behaviour')} of the spec"))
+    BehaviourRun(testbed, run.abilities, run.results, listener).run(behaviours)
     listener(Stage(f"Fuzzing for {seconds:g} s with seed {run.seed}"))
     Search(testbed, run.abilities, run.results, listener, seconds).run(run.seed)
 
@@ -90,5 +111,7 @@ def _report(out: Path, run: Run) -> None:
     for entry in report["problems"]:
         times = plural(entry["count"], "case")
         print(f"\n[{entry['kind']}] {entry['summary']} ({times}; {out / entry['scenario']})")
+    if run.coverage is not None:
+        print(f"\n{coverage_text(run.coverage)}")
     print(f"\n{verdict_text(run.results, run.abilities.gaps)}")
     print(f"Seed {run.seed}. Report: {out / 'report.json'}")

@@ -9,19 +9,21 @@ from flushcheck.fuzz.abilities import probe
 from flushcheck.fuzz.replay import load_all, replay
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.postgres.build import PROFILES
 from flushcheck.report.progress import progress
 from flushcheck.report.text import finding_text, verdict_text
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="or a folder of them")
+    parser.add_argument("--profile", choices=PROFILES, default="assert", help="default: assert")
     add_subject(parser)
 
 
 def run(options: Namespace) -> int:
     scenarios = load_all(options.files)
     with progress() as listener:
-        builds = chosen_subject(options, listener).builds("assert", listener)
+        builds = chosen_subject(options, listener).builds(options.profile, listener)
     total = Results()
     with start_testbed(builds) as testbed:
         abilities = probe(testbed, builds)

@@ -14,12 +14,18 @@ from flushcheck.cache import cache_dir, cached, lock
 from flushcheck.errors import BuildError, ToolError
 from flushcheck.events import Listener, Stage
 from flushcheck.postgres import trees
+from flushcheck.postgres.scratch import SANITIZER_OPTIONS
 from flushcheck.postgres.trees import Tree
 from flushcheck.processes import Command, attempt, last_lines, run
 
+_ASSERTING = ("--enable-cassert", "CFLAGS=-O1 -g1")
+_SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 PROFILES = {
-    "assert": ("--enable-cassert", "CFLAGS=-O1 -g1"),
+    "assert": _ASSERTING,
     "release": ("CFLAGS=-O2 -g1",),
+    # The same build, with the patch's files compiled again to count what runs.
+    "coverage": _ASSERTING,
+    "sanitize": ("--enable-cassert", f"CFLAGS=-O1 -g1 {_SANITIZERS}"),
 }
 _CONFIGURE = (
     "--prefix=/pgsql",
@@ -28,7 +34,9 @@ _CONFIGURE = (
     "--without-readline",
     "--without-zlib",
 )
-_EXTENSIONS = ("contrib/amcheck",)
+# hstore is for PostgreSQL's subscription suite.
+_EXTENSIONS = ("contrib/amcheck", "contrib/hstore")
+COVERAGE_NOTES = "coverage"
 # A relative run path lets an installation be moved into the cache, or copied out of it.
 _MAKE = ("make", "--silent", "rpathdir=$$ORIGIN/../lib")
 # make doesn't notice everything that a change to these files affects.
@@ -39,17 +47,23 @@ def build(tree: Tree, base: Tree, profile: str, listener: Listener) -> Path:
     """Return the prefix of `tree`'s installation, reusing the object files of its `base`."""
     system.require("cc", "make", "bison", "flex", "perl")
     options = (*_CONFIGURE, *PROFILES[profile])
-    recipe = (*options, *_EXTENSIONS, run(["cc", "--version"]))
+    recipe = (*options, run(["cc", "--version"]))
+
+    changed = trees.changed_files(base, tree)
+    counted = [name for name in changed if name.endswith(".c")] if profile == "coverage" else []
 
     def fill(entry: Path) -> None:
         listener(Stage(f"Building the {'base' if tree == base else 'candidate'} ({profile})"))
-        from_scratch = any(map(_BUILD_SYSTEM.match, trees.changed_files(base, tree)))
+        from_scratch = any(map(_BUILD_SYSTEM.match, changed))
         workspace = _Workspace(cache_dir() / "work" / _key(tree if from_scratch else base, *recipe))
         with workspace.claimed():
             workspace.compile(tree, options)
-            workspace.install(entry)
+            if counted:
+                workspace.install_counting(counted, entry)
+            else:
+                workspace.install(entry)
 
-    return cached(f"installs/{_key(tree, *recipe)}", fill) / "pgsql"
+    return cached(f"installs/{_key(tree, *recipe, *_EXTENSIONS, *counted)}", fill) / "pgsql"
 
 
 def _key(*parts: str) -> str:
@@ -104,6 +118,21 @@ class _Workspace:
         self._make("install", "DESTDIR=$(abs_top_builddir)/../staging")
         (staging / "pgsql").rename(destination / "pgsql")
 
+    def install_counting(self, files: list[str], destination: Path) -> None:
+        """Counting in every file would make each process write a thousand files as it exits."""
+        objects = [(self.source / name).with_suffix(".o") for name in files]
+        try:
+            _remove(objects)
+            self._make("all", "COPT=--coverage -O0")
+            self.install(destination)
+            for notes in (path.with_suffix(".gcno") for path in objects):
+                if notes.exists():
+                    kept = destination / "pgsql" / COVERAGE_NOTES / notes.relative_to(self.source)
+                    kept.parent.mkdir(parents=True, exist_ok=True)
+                    notes.rename(kept)
+        finally:
+            _remove(objects)
+
     def _make(self, *arguments: str) -> None:
         jobs = f"--jobs={len(os.sched_getaffinity(0))}"
         for folder in (".", *_EXTENSIONS):
@@ -112,11 +141,17 @@ class _Workspace:
     def _run(self, command: Command) -> None:
         # A surrounding make or stray compiler flags would change the build but not its key.
         kept = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
-        status, output = attempt(command, cwd=self.source, env=kept | {"CC": "cc"}, umask=0o022)
+        environment = kept | SANITIZER_OPTIONS | {"CC": "cc"}
+        status, output = attempt(command, cwd=self.source, env=environment, umask=0o022)
         if status < 0:
             raise ToolError(f"{command[0]} was killed by signal {-status}")
         if status != 0:
             raise BuildError(f"PostgreSQL does not build:\n{_first_errors(output)}")
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
 
 
 def _first_errors(output: str) -> str:

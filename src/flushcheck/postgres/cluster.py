@@ -41,6 +41,7 @@ class Cluster:
         self.conninfo = make_conninfo(host=str(self.data), port=port, user="postgres")
         self._scratch = scratch
         self._log = self.data.with_suffix(".log")
+        self.extra_settings: Settings = {}
         self._settings = {
             "listen_addresses": "127.0.0.1" if tcp_port else "",
             "unix_socket_directories": f'"{self.data}"',
@@ -50,6 +51,7 @@ class Cluster:
             **settings,
         }
         self._overrides: Settings = {}
+        self._dump_core = False
         self._process: subprocess.Popen[bytes] | None = None
         self._sessions: dict[int, Connection] = {}
 
@@ -67,16 +69,17 @@ class Cluster:
         self.discard()
         self._scratch.run(["cp", "-a", self.installation.template, self.data])
         self._overrides = {}
-        self.start(dump_core)
+        self._dump_core = dump_core
+        self.start()
 
-    def start(self, dump_core: bool = False) -> None:
+    def start(self) -> None:
         prefix = self.installation.prefix
         with (self.data / "postgresql.conf").open("a") as file:
-            for name, value in self._settings.items():
+            for name, value in {**self._settings, **self.extra_settings}.items():
                 file.write(f"{name} = {sql.Literal(str(value)).as_string()}\n")
         most = resource.getrlimit(resource.RLIMIT_CORE)[1]
         limit = "unlimited" if most == resource.RLIM_INFINITY else str(most // 1024)
-        script = f'ulimit -c {limit if dump_core else 0}; exec "$@"'
+        script = f'ulimit -c {limit if self._dump_core else 0}; exec "$@"'
         self._log.write_bytes(b"")
         with self._log.open("ab") as log:
             self._process = spawn(
@@ -145,6 +148,10 @@ class Cluster:
         # The postmaster reloads before it tells our session to.
         if not wait_until(lambda: self.value("SELECT pg_conf_load_time()") > before, _PATIENCE):
             raise ServerError(f"the {self.name} did not reload its settings")
+        if self.value("SELECT true FROM pg_settings WHERE pending_restart"):
+            self.execute("CHECKPOINT")
+            self.stop()
+            self.start()
 
     def mark(self) -> str:
         """Flush the WAL, and return a position that lies beyond everything written so far."""

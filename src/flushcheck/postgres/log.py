@@ -41,6 +41,8 @@ def crash_reason(log: str) -> str:
     """Why a server went down, in words that are the same for each crash of that kind."""
     patterns = (
         r"(TRAP: .*?), PID: \d+",
+        r"^SUMMARY: (AddressSanitizer: .*)",
+        r"^(\S+: runtime error: [a-z -]+[a-z])",
         r"(PANIC:  .*)",
         r"\(PID \d+\) (was terminated by signal .*|exited with exit code (?!1$)\d+)",
     )

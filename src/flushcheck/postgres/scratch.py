@@ -17,6 +17,11 @@ from flushcheck.processes import attempt, last_lines, release, spawn
 _RAM_DISK = Path("/dev/shm")
 # Only we can enter the folder with the sockets, but any local user can reach a TCP port.
 _AUTHENTICATION = ("--auth-local=trust", "--auth-host=scram-sha-256")
+# A report must end in a crash. PostgreSQL frees little at exit, and measures its own stack.
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0",
+    "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
+}
 _REMOVE_WHEN_RELEASED = 'trap : TERM; sleep infinity & wait; rm -rf "$0" || rm -rf "$0"'
 
 
@@ -33,10 +38,14 @@ class Scratch:
     _cleanup: ExitStack
     _installations: dict[Path, Installation] = field(default_factory=dict)
 
+    @property
+    def coverage_counts(self) -> Path:
+        return self.root / "coverage"
+
     def installation(self, prefix: Path) -> Installation:
         if prefix not in self._installations:
             template = Path(tempfile.mkdtemp(prefix="template-", dir=self.root))
-            _hand_over(template)
+            hand_over(template)
             usable = self._reachable(prefix)
             options = ["--username=postgres", "--encoding=UTF8", "--no-locale", *_AUTHENTICATION]
             self.run([usable / "bin/initdb", *options, "--no-sync", template])
@@ -48,7 +57,8 @@ class Scratch:
 
     def process_options(self, prefix: Path | None = None) -> dict[str, Any]:
         """How to start a server's program: away from root, and from the user's settings."""
-        environment = {"PATH": os.defpath, "TZ": "UTC", "LC_ALL": "C"}
+        environment = {"PATH": os.defpath, "TZ": "UTC", "LC_ALL": "C", **SANITIZER_OPTIONS}
+        environment["GCOV_PREFIX"] = str(self.coverage_counts)
         libraries = [str(prefix / "lib")] if prefix else []
         libraries += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
         if libraries:
@@ -72,9 +82,9 @@ class Scratch:
             return prefix
         # Not beside the data: a RAM disk often forbids running programs.
         copy = self._cleanup.enter_context(_private_folder(None)) / prefix.name
-        shutil.copytree(prefix, copy, ignore=shutil.ignore_patterns("include"))
+        shutil.copytree(prefix, copy)
         for path in (copy, *copy.rglob("*")):
-            _hand_over(path)
+            hand_over(path)
         return copy
 
 
@@ -93,7 +103,7 @@ def scratch(room: int = 2 * 2**30) -> Iterator[Scratch]:
 @contextmanager
 def _private_folder(parent: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="flushcheck-", dir=parent) as name:
-        _hand_over(Path(name))
+        hand_over(Path(name))
         remover = spawn(["sh", "-c", _REMOVE_WHEN_RELEASED, name], signal="TERM")
         try:
             yield Path(name)
@@ -105,6 +115,6 @@ def _server_account() -> pwd.struct_passwd | None:
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
-def _hand_over(path: Path) -> None:
+def hand_over(path: Path) -> None:
     if account := _server_account():
         os.chown(path, account.pw_uid, account.pw_gid)

@@ -64,6 +64,24 @@ def changed_files(old: Tree, new: Tree) -> list[str]:
         return _git(index, "diff-tree", "-r", "--name-only", old, new).splitlines()
 
 
+def added_lines(old: Tree, new: Tree, file: str) -> dict[int, str]:
+    """The lines of the new file that the old one lacks, by their numbers."""
+    with _scratch_index() as index:
+        diff = _git(index, "diff-tree", "--patch", "--unified=0", old, new, "--", file)
+    added: dict[int, str] = {}
+    for start, body in re.findall(r"(?m)^@@ \S+ \+(\d+).*\n((?:[-+\\].*\n)*)", diff):
+        added |= dict(enumerate(re.findall(r"(?m)^\+(.*)", body), start=int(start)))
+    return added
+
+
+def extract(tree: Tree, folders: Sequence[str], directory: Path) -> None:
+    with _scratch_index() as index:
+        tarball = index.with_name("part.tar")
+        _git(index, "archive", f"--output={tarball}", tree, *folders)
+        with tarfile.open(tarball) as archive:
+            archive.extractall(directory, filter="data")
+
+
 def check_out(tree: Tree, directory: Path, index: Path) -> None:
     """Make `directory` hold `tree`. `index` remembers its last checkout."""
     _git(index, "read-tree", "--reset", "-u", tree, work_tree=directory)

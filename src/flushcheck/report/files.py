@@ -12,6 +12,8 @@ from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.results import Problem, Results
 from flushcheck.fuzz.scenario import Scenario
+from flushcheck.postgres.coverage import Line
+from flushcheck.report.coverage import coverage_json
 from flushcheck.report.scripts import publisher_script, subscriber_script
 from flushcheck.report.text import what_happened
 
@@ -24,6 +26,7 @@ class Run:
     seed: int
     abilities: Abilities
     results: Results
+    coverage: list[Line] | None = None
 
 
 def claim(out: Path) -> None:
@@ -65,7 +68,12 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "shrinking_seconds": round(results.shrinking_seconds, 1),
         "batches": results.batches.total(),
         "batches_by_delivery": dict(+results.batches),
+        "spec_behaviours": results.behaviours,
+        "traces_validated": results.traces,
+        "batches_by_flush_reason": results.flush_reasons,
+        "flush_reasons_never_reached": results.reasons_never_reached,
         "not_checked": run.abilities.gaps,
+        "coverage": None if run.coverage is None else coverage_json(run.coverage),
         "findings": [_finding(out, number, finding) for number, finding in findings],
         "problems": [_problem(out, number, problem) for number, problem in problems],
     }

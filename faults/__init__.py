@@ -1,0 +1,1 @@
+"""Deliberate faults in our own series, which measure what the testbed catches."""

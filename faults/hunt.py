@@ -1,0 +1,69 @@
+"""Setting TLC, the fuzzer and PostgreSQL's own suite on one fault."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from flushcheck.errors import ServerError
+from flushcheck.events import Listener
+from flushcheck.faults.catalogue import Fault
+from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.judge import suspect
+from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.search import Search
+from flushcheck.fuzz.testbed import Testbed
+from flushcheck.postgres.suite import Suite
+from flushcheck.spec import tlc
+
+# A fault often makes a test wait for ever. Without one, no wait takes nearly this long.
+_SUITE_PATIENCE = 20
+
+
+@dataclass(frozen=True)
+class Catch:
+    kind: str
+    seconds: float
+    cases: int
+    statements: int
+
+
+@cache
+def refuted_property(rule: str) -> str | None:
+    """The property that TLC refutes when the rule is off."""
+    wanted = f"without{rule}".lower()
+    config = next(config for config in tlc.configs() if config.name.replace("-", "") == wanted)
+    return config.breaks if tlc.check(config).as_expected else None
+
+
+def fuzz(
+    testbed: Testbed,
+    abilities: Abilities,
+    fault: Fault,
+    seed: int,
+    seconds: float,
+    listener: Listener,
+) -> Catch | None:
+    """The fuzzer is told nothing about the fault, and replays no stored scenario."""
+    testbed.restart_candidate(fault.settings)
+    results = Results()
+    Search(testbed, abilities, results, listener, seconds, enough=1).run(seed)
+    if not results.findings:
+        return None
+    (finding,) = results.findings.by_harm()
+    testbed.restart_candidate({})
+    if suspect(finding.scenario, testbed.run(finding.scenario)):
+        raise ServerError(f"the series differs even without a fault:\n{finding.scenario.to_toml()}")
+    size = len(finding.scenario.statements)
+    return Catch(finding.difference.kind, round(results.fuzzing_seconds, 1), results.cases, size)
+
+
+def failing_test(suite: Suite, settings: Mapping[str, str]) -> str | None:
+    """The first file of the suite that fails, and fails again when run alone."""
+    remaining = suite.files
+    while remaining:
+        results = suite.run(remaining, settings, _SUITE_PATIENCE, stop_early=True)
+        for file in (file for file, output in results.items() if output is not None):
+            if suite.run([file], settings, _SUITE_PATIENCE)[file] is not None:
+                return file.name
+        remaining = [file for file in remaining if file not in results]
+    return None

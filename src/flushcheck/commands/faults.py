@@ -1,0 +1,71 @@
+"""Measure the testbed: plant each fault of the catalogue in our series, and try to catch it."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from flushcheck.commands.options import seconds
+from flushcheck.errors import ServerError, UsageError
+from flushcheck.events import Event, Progress
+from flushcheck.faults import hunt
+from flushcheck.faults.catalogue import Fault, catalogue, faulty_sources
+from flushcheck.fuzz.abilities import probe
+from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.postgres.suite import Suite
+from flushcheck.report import faults as table
+from flushcheck.report.faults import Score
+from flushcheck.report.progress import progress
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="FAULT", help="default: all")
+    parser.add_argument(
+        "--seconds", type=seconds, default=120.0, metavar="N", help="for each fault (default: 120)"
+    )
+    parser.add_argument(
+        "--seed", type=int, action="append", metavar="N", help="repeatable (default: 1)"
+    )
+    parser.add_argument(
+        "--upstream", action="store_true", help="run PostgreSQL's subscription suite on each too"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(options: Namespace) -> int:
+    scores = [Score(fault) for fault in _chosen(options.names)]
+    with progress() as listener:
+        sources = faulty_sources(listener)
+        builds = sources.builds("assert", listener)
+    with start_testbed(builds) as testbed:
+        abilities = probe(testbed, builds)
+        suite = Suite(sources.base, builds.candidate, testbed.folder) if options.upstream else None
+        if suite and (broken := hunt.failing_test(suite, {})):
+            raise ServerError(f"{broken} fails even without a fault")
+        if not options.json:
+            print(table.heading(options.upstream))
+        for score in scores:
+            fault = score.fault
+            with progress() as listener:
+
+                def relay(event: Event, name: str = fault.name) -> None:
+                    listener(Progress(f"{name}: {event.text}"))
+
+                score.refuted = fault.rule and hunt.refuted_property(fault.rule)
+                for seed in options.seed or [1]:
+                    catch = hunt.fuzz(testbed, abilities, fault, seed, options.seconds, relay)
+                    score.catches.append(catch)
+                score.upstream = hunt.failing_test(suite, fault.settings) if suite else None
+            if not options.json:
+                print(table.row(score, options.upstream), flush=True)
+    if options.json:
+        print(json.dumps({"format_version": 1, "faults": list(map(asdict, scores))}, indent=2))
+    else:
+        print(f"\n{table.summary(scores, options.upstream)}")
+    return 1 if any(score.survived for score in scores) else 0
+
+
+def _chosen(names: list[str]) -> list[Fault]:
+    known = catalogue()
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"no such fault: {', '.join(unknown)}. There are: {', '.join(known)}")
+    return [known[name] for name in names or known]

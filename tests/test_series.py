@@ -1,0 +1,70 @@
+"""Our own series, and the commands that measure it and the testbed."""
+
+import json
+import re
+
+import pytest
+
+from flushcheck.faults.catalogue import PATCH, catalogue
+from flushcheck.model import Rule
+from flushcheck.postgres.scratch import scratch
+from flushcheck.postgres.suite import Suite
+
+
+def test_the_series_is_clean_and_its_coverage_is_reported(flushcheck, tmp_path):
+    done = flushcheck("check", "--seconds=20", "--seed=1", "--profile=coverage")
+    assert done.returncode == 0, done.stdout
+    report = json.loads((tmp_path / "flushcheck-out/report.json").read_text())
+    assert report["batches_by_delivery"].keys() >= {"plain", "spooled", "parallel"}
+    assert report["flush_reasons_never_reached"] == []
+    unreached = [line["text"] for line in report["coverage"]["missed"] if not line["reached"]]
+    assert report["coverage"]["lines_reached"] > len(unreached)
+    assert "ReThrowError(edata);" in unreached
+    assert not any("table_multi_insert" in text for text in unreached)
+
+
+def test_postgresqls_subscription_suite_passes_and_can_fail(series):
+    with scratch() as folder:
+        suite = Suite(series.candidate, series.builds("assert", print).candidate, folder)
+        results = suite.run(suite.files, {})
+        assert len(results) > 30
+        assert {file.name: output for file, output in results.items() if output} == {}
+        assert all(suite.run(suite.files[:1], {"no_such_setting": "1"}).values())
+
+
+def test_bench_measures_each_pairing(flushcheck, series):
+    builds = series.builds("assert", print)
+    prefixes = ["--base-prefix", builds.base, "--candidate-prefix", builds.candidate]
+    names = ["--workload=tcp", "--workload=sync-commit"]
+    done = flushcheck("bench", *prefixes, *names, "--rows=5000", "--rounds=1", "--json")
+    assert done.returncode == 0, done.stderr
+    tcp, sync = json.loads(done.stdout)["workloads"]
+    records = {pairing: trials[0]["wal_records"] for pairing, trials in tcp["trials"].items()}
+    assert min(records["base"], records["candidate_publisher"]) >= 5000
+    assert max(records["candidate"], records["candidate_subscriber"]) < 500
+    assert sync["trials"]["candidate"][0]["wal_records"] >= sync["rows"]
+
+
+def test_the_catalogue_matches_the_patch_and_the_spec():
+    assert set(re.findall(r'FAULT\("([\w-]+)"\)', PATCH.read_text())) == catalogue().keys()
+    # The series ends its worker at any error, so it has no buffer to discard.
+    assert {fault.rule for fault in catalogue().values()} == {None, *Rule} - {Rule.DISCARD_ON_ERROR}
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("last-index-entry-missing", "index-damaged"), ("no-row-limit", "flush-missed")],
+)
+def test_a_quiet_fault_is_caught_and_shrunk(flushcheck, fault, kind):
+    done = flushcheck("faults", fault, "--json", "--seconds=300")
+    assert done.returncode == 0, done.stderr
+    (score,) = json.loads(done.stdout)["faults"]
+    assert score["catches"][0]["kind"] == kind
+    assert score["catches"][0]["statements"] <= 12
+    assert (score["refuted"] is None) == (score["fault"]["rule"] is None)
+
+
+def test_a_surviving_fault_exits_1(flushcheck):
+    done = flushcheck("faults", "wrong-user", "--seconds=0")
+    assert done.returncode == 1
+    assert "SURVIVED" in done.stdout
