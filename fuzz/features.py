@@ -201,7 +201,7 @@ _CONSTRAINTS = (
         constraint="CHECK (CASE WHEN k IN (-2, -3) THEN v || id IS NULL ELSE true END)",
         refusal=lambda row: "23514" if row.k in (-2, -3) and row.v is not None else None,
     ),
-    Feature("system_column_check", constraint="CHECK (tableoid <> 0)"),
+    Feature("system_column_check", constraint="CHECK (tableoid IS NOT NULL)"),
     Feature(
         "not_null",
         refuses=(Key.NULL,),

@@ -101,7 +101,10 @@ class _Workspace:
         (self.root / "index.lock").unlink(missing_ok=True)
         for path in self.root.rglob("*"):
             if path.name != "index" and not path.is_dir() and path.lstat().st_mtime_ns >= moment:
-                path.unlink()
+                if path.suffix == ".o":
+                    _outdate([path])
+                else:
+                    path.unlink()
 
     def compile(self, tree: Tree, options: tuple[str, ...]) -> None:
         trees.check_out(tree, self.source, self.root / "index")
@@ -122,7 +125,7 @@ class _Workspace:
         """Counting in every file would make each process write a thousand files as it exits."""
         objects = [(self.source / name).with_suffix(".o") for name in files]
         try:
-            _remove(objects)
+            _outdate(objects)
             self._make("all", "COPT=--coverage -O0")
             self.install(destination)
             for notes in (path.with_suffix(".gcno") for path in objects):
@@ -131,7 +134,7 @@ class _Workspace:
                     kept.parent.mkdir(parents=True, exist_ok=True)
                     notes.rename(kept)
         finally:
-            _remove(objects)
+            _outdate(objects)
 
     def _make(self, *arguments: str) -> None:
         jobs = f"--jobs={len(os.sched_getaffinity(0))}"
@@ -149,9 +152,10 @@ class _Workspace:
             raise BuildError(f"PostgreSQL does not build:\n{_first_errors(output)}")
 
 
-def _remove(paths: list[Path]) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
+def _outdate(objects: list[Path]) -> None:
+    """Deleting would not do: PostgreSQL's makefiles don't remake a missing object file."""
+    for path in filter(Path.exists, objects):
+        os.utime(path, (1, 1))
 
 
 def _first_errors(output: str) -> str:

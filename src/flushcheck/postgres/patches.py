@@ -2,7 +2,6 @@
 
 import email
 import gzip
-import hashlib
 import io
 import re
 import zlib
@@ -24,10 +23,6 @@ _MAIL_HEADER = re.compile(rb"^(?:[\w-]+:.*\n(?:[ \t].*\n)*)+\n")
 class Patch:
     name: str
     diff: bytes
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.diff).hexdigest()
 
     @property
     def strip(self) -> int:

@@ -1,5 +1,6 @@
 """The subject of a run: the two PostgreSQL installations to compare, and where they came from."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -70,8 +71,9 @@ def patched(source: Path | None, paths: Sequence[Path], listener: Listener) -> S
     candidate = trees.with_patches(base, patches)
     if candidate == base:
         raise PatchError("the patches change nothing, so there is nothing to check")
-    names = [f"{patch.name} (diff {patch.sha256[:12]})" for patch in patches]
-    return Sources(base, candidate, ", ".join(names))
+    more = f" and {len(patches) - 1} more" if patches[1:] else ""
+    digest = hashlib.sha256(b"".join(patch.diff for patch in patches)).hexdigest()
+    return Sources(base, candidate, f"{patches[0].name}{more} (checksum {digest[:12]})")
 
 
 def between_refs(repository: Path, base: str, candidate: str) -> Sources:

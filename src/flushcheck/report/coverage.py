@@ -23,7 +23,7 @@ def coverage_json(lines: Sequence[Line]) -> dict[str, Any]:
 
 def coverage_text(lines: Sequence[Line]) -> str:
     if not lines:
-        return "Coverage: the patch changes no code in the server's .c files."
+        return "Coverage: none measured. Only changed lines of code in .c files can be."
     totals = coverage_json(lines)
     unreached = [f"  {line.file}:{line.number}: {line.text}" for line in lines if not line.reached]
     summary = (
