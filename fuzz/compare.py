@@ -73,7 +73,9 @@ def _differences(base: Observation, candidate: Observation) -> Iterator[Differen
     for before in zip(base.earlier, candidate.earlier, strict=False):
         yield from _differences(*before)
     if candidate.crash:
-        yield Difference(Kind.CRASH, f"The server crashes: {candidate.crash}", candidate.crash)
+        # A bare signal names no cause.
+        signature = "" if "terminated by signal" in candidate.crash else candidate.crash
+        yield Difference(Kind.CRASH, f"The server crashes: {candidate.crash}", signature)
     if candidate.hang:
         yield Difference(Kind.HANG, f"Apply never catches up ({candidate.hang})")
     yield from _errors(base.error, candidate.error)

@@ -9,6 +9,7 @@ from flushcheck.processes import attempt, last_lines
 
 _DEBIAN_PACKAGES = {
     "bison": "bison",
+    "bzip2": "bzip2",
     "cc": "build-essential",
     "flex": "flex",
     "gcov": "build-essential",

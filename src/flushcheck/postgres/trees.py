@@ -6,13 +6,13 @@ that touch only changed files, and the user's own tree is only ever read.
 
 import os
 import re
-import tarfile
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NewType
 
+from flushcheck import system
 from flushcheck.cache import cached, sha256
 from flushcheck.errors import PatchError, ToolError, UsageError
 from flushcheck.postgres.patches import Patch
@@ -78,8 +78,7 @@ def extract(tree: Tree, folders: Sequence[str], directory: Path) -> None:
     with _scratch_index() as index:
         tarball = index.with_name("part.tar")
         _git(index, "archive", f"--output={tarball}", tree, *folders)
-        with tarfile.open(tarball) as archive:
-            archive.extractall(directory, filter="data")
+        _untar(tarball, directory)
 
 
 def check_out(tree: Tree, directory: Path, index: Path) -> None:
@@ -97,14 +96,18 @@ def _remembered(key: str, tarball: Path, name: str) -> Tree:
 def _unpacked(tarball: Path, name: str) -> Tree:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            with tarfile.open(tarball) as archive:
-                archive.extractall(folder, filter="data")
-        except (tarfile.TarError, EOFError) as error:
+            _untar(tarball, Path(folder))
+        except ToolError as error:
             raise UsageError(f"{name} is not a readable tarball: {error}") from error
         entries = list(Path(folder).iterdir())
         top = entries[0] if len(entries) == 1 else Path(folder)
         _require_postgres(top, name)
         return from_directory(top)
+
+
+def _untar(tarball: Path, directory: Path) -> None:
+    system.require("bzip2")
+    run(["tar", "--extract", "--no-same-owner", "--file", tarball.resolve()], cwd=directory)
 
 
 def _require_postgres(directory: Path, name: str) -> None:
