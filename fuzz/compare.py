@@ -126,10 +126,8 @@ def _errors(base: Entry | None, candidate: Entry | None) -> Iterator[Difference]
 
 def _place(error: Entry) -> str:
     """One internal error can come from several callers, which are separate faults."""
-    if "function" not in error.context:
-        return ""
-    during_insert = 'message type "INSERT"' in error.context
-    return f" in user code, {'during' if during_insert else 'outside'} an INSERT"
+    late = "function" in error.context and 'message type "INSERT"' not in error.context
+    return " in user code that runs after its row" if late else ""
 
 
 def _template(message: str) -> str:

@@ -1,4 +1,4 @@
-"""The features that a subscriber's table can have. To add one, add an entry to one of the GROUPS.
+"""The features that a subscriber's table can have. To add one, add an entry to one of the groups.
 
 In the SQL, {t} is the table, {on} the table or partition that the feature is put on, {name} a
 name unique to this use, and {view} an expression for all that user code can see.
@@ -415,17 +415,17 @@ _OWNERS = (
     _owned("row_security", "ALTER TABLE {on} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"),
 )
 
-# Each with the chance that a table gets one of its features. Code that runs for each row keeps a
-# table out of batches, and two such features would hide each other, so they share a group.
-GROUPS = (
+Groups = tuple[tuple[tuple[Feature, ...], float], ...]
+# Each with the chance that a table gets one of its features.
+PLAIN_GROUPS: Groups = (
     (_KEYS, 0.65),
     (_INDEXES, 0.25),
     (_CONSTRAINTS, 0.45),
     (_COLUMNS, 0.45),
     (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
-    ((*_USER_CODE, *_TRIGGERS), 0.45),
-    (_TRIGGERS, 0.05),
-    (_OWNERS, 0.15),
 )
-FEATURES = {feature.name: feature for group, _ in GROUPS for feature in group}
+# Code that runs for each row keeps a table out of batches. Two such features would hide each
+# other, so they mostly come one at a time.
+CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.15))
+FEATURES = {feature.name: feature for group, _ in PLAIN_GROUPS + CODE_GROUPS for feature in group}

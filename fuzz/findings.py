@@ -1,36 +1,24 @@
 """Findings, and deciding which of them share a cause."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from flushcheck.fuzz.compare import Difference
+from flushcheck.fuzz.compare import Difference, Kind
+from flushcheck.fuzz.needs import USER_CODE, needs
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.scenario import Scenario
 
-_SETUP_NEEDS = {
-    "a trigger": r"CREATE (CONSTRAINT )?TRIGGER",
-    "user code in an expression": r"CREATE FUNCTION (?!.*RETURNS trigger)|_to_xml\(",
-    "a generated column": r"GENERATED ALWAYS AS \(",
-    "partitions": r"PARTITION BY",
-    "another owner": r"OWNER TO",
+# User code that sees the wrong rows can cause any of these.
+_EFFECTS_OF_A_VIEW = {
+    Kind.ROWS_LOST,
+    Kind.ROWS_DIFFER,
+    Kind.ERROR_MISSED,
+    Kind.ERROR_ADDED,
+    Kind.SIDE_EFFECTS,
+    Kind.PROGRESS,
+    Kind.WRONG_ERROR,
+    Kind.ERROR_DETAIL,
 }
-
-
-def needs(scenario: Scenario) -> frozenset[str]:
-    """The machinery that a scenario uses beyond plain rows, keys and constraints."""
-    setup = "\n".join(scenario.subscriber_setup)
-    workload = "\n".join(step.sql for step in scenario.workload)
-    options = scenario.subscription
-    used = {
-        **{name: re.search(pattern, setup, re.I) for name, pattern in _SETUP_NEEDS.items()},
-        f"streaming = {options.streaming}": options.streaming != "off",
-        "two-phase commit": options.two_phase and re.search("PREPARE TRANS", workload, re.I),
-        "DDL on the publisher": re.search("ALTER TABLE", workload, re.I),
-        "a restart": any(step.event for step in scenario.workload),
-        "the patch on the publisher too": scenario.patched_publisher,
-    }
-    return frozenset(name for name, present in used.items() if present)
 
 
 @dataclass(frozen=True)
@@ -51,9 +39,11 @@ class Finding:
         An assertion or an internal error names its cause. Wrong rows or a wrong error do not, so
         those count as new whenever they turn up without something that this finding needed.
         """
-        if self.difference.symptom != other.difference.symptom:
-            return False
-        return bool(self.difference.signature) or self.needs <= other.needs
+        ours, theirs = self.difference, other.difference
+        if ours.symptom == theirs.symptom:
+            return bool(ours.signature) or self.needs <= other.needs
+        alike = {ours.kind, theirs.kind} <= _EFFECTS_OF_A_VIEW and bool(self.needs & USER_CODE)
+        return alike and self.needs <= other.needs and ours.kind.rank < theirs.kind.rank
 
 
 class Findings:
@@ -61,13 +51,21 @@ class Findings:
 
     def __init__(self) -> None:
         self._found: list[Finding] = []
+        self._replaceable: list[Finding] = []
+
+    def seek_plainer_witnesses(self) -> None:
+        """Let each cause be found once more, unless it is a stored scenario that shows it."""
+        self._replaceable = [known for known in self._found if not known.origin]
 
     def explain(self, finding: Finding) -> bool:
-        return any(known.explains(finding) for known in self._found)
+        settled = (known for known in self._found if known not in self._replaceable)
+        return any(known.explains(finding) for known in settled)
 
     def add(self, finding: Finding) -> None:
-        """Keep the finding in place of any that it explains: it is the plainer witness."""
-        self._found = [*(known for known in self._found if not finding.explains(known)), finding]
+        """Keep the finding in place of any with the same cause: it is the plainer witness."""
+        others = [known for known in self._found if not finding.explains(known)]
+        if not any(known.explains(finding) for known in others):
+            self._found = [*others, finding]
 
     def by_harm(self) -> list[Finding]:
         return sorted(self._found, key=lambda found: (found.difference.kind.rank, len(found.needs)))

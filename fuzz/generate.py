@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
 from flushcheck.fuzz.abilities import Abilities
-from flushcheck.fuzz.features import GROUPS, Feature
+from flushcheck.fuzz.features import CODE_GROUPS, PLAIN_GROUPS, Feature
 from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.plan import SMALLEST_DECODING_KILOBYTES, Plan
 from flushcheck.fuzz.replication import THROUGH_FILE
@@ -38,7 +38,7 @@ T = TypeVar("T")
 ROW_LIMIT = 1000
 BYTE_LIMIT = 65536
 
-_MODES: Sequence[Streaming] = ("off", "off", "on", "parallel", "parallel")
+_MODES: Sequence[Streaming] = ("on", "parallel", "on", "parallel", "parallel")
 _TABLES = st.integers(0, 2)
 # None is the table that was written last.
 _RECENT_TABLES = st.sampled_from([None, None, None, 0, 1, 2])
@@ -56,7 +56,7 @@ _TEXTS = (
 
 def plans(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Plan]:
     swarm.next_round()
-    mode = swarm.deal("mode", _MODES)
+    mode: Streaming = swarm.deal("mode", _MODES) if swarm.complicates(0.7) else "off"
     ending = swarm.deal("ending", list(Ending)[1:]) if swarm.adds(0.5) else Ending.COMMIT
     tables = [_features(swarm, abilities) for _ in range(swarm.deal("tables", (1, 2, 3, 3)))]
     settings: list[tuple[str, str | int]] = [("wal_level", "logical")] if swarm.adds(0.08) else []
@@ -110,12 +110,14 @@ def _small(limit: Limit) -> SearchStrategy[tuple[Limit, int]]:
 
 
 def _features(swarm: Swarm, abilities: Abilities) -> list[Feature]:
-    dealt = [swarm.deal(group[0].name, group) for group, chance in GROUPS if swarm.adds(chance)]
+    groups = [group for group, chance in PLAIN_GROUPS if swarm.adds(chance)]
+    groups += [group for group, chance in CODE_GROUPS if swarm.complicates(chance)]
+    dealt = [swarm.deal(group[0].name, group) for group in groups]
     return [feature for feature in dealt if feature.since <= abilities.major]
 
 
 def _table(swarm: Swarm, features: Sequence[Feature]) -> SearchStrategy[TablePlan]:
-    partitioning = swarm.deal("partitioning", PARTITIONINGS) if swarm.adds(0.25) else None
+    partitioning = swarm.deal("partitioning", PARTITIONINGS) if swarm.complicates(0.25) else None
     leaves = st.sampled_from([None, 0, 1]) if partitioning else st.none()
     local_keys = st.lists(st.integers(1, 8), max_size=2 if swarm.adds(0.15) else 0, unique=True)
     return st.builds(

@@ -42,7 +42,9 @@ PARTITIONINGS = (
     Partitioning(
         "hash", "HASH (id)", tuple(f"FOR VALUES WITH (MODULUS 4, REMAINDER {n})" for n in range(4))
     ),
-    Partitioning("range_with_gap", "RANGE (k)", (f"{_LOW} (4)", "FOR VALUES FROM (4) TO (9999)")),
+    Partitioning(
+        "range_with_gap", "RANGE ((k + 0))", (f"{_LOW} (4)", "FOR VALUES FROM (4) TO (9999)")
+    ),
     Partitioning("attached", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, attached=True),
     Partitioning("nested", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, nested=True),
     Partitioning(

@@ -82,14 +82,13 @@ class Search:
     _clock: float = 0.0
 
     def run(self, seed: int) -> None:
-        swarm = Swarm(seed)
+        swarm, findings = Swarm(seed), self.results.findings
+        findings.seek_plainer_witnesses()
         self._clock = time.monotonic()
-        while (
-            self.results.fuzzing_seconds < self.seconds and len(self.results.findings) < self.enough
-        ):
-            explore(
-                generate.plans(swarm, self.abilities), swarm.random.getrandbits(64), self._visit
-            )
+        while self.results.fuzzing_seconds < self.seconds and len(findings) < self.enough:
+            swarm.masked = bool(findings)
+            strategy = generate.plans(swarm, self.abilities)
+            explore(strategy, swarm.random.getrandbits(64), self._visit)
             if self._shrinker:
                 self._keep(self._shrinker.finish())
             self._tick()

@@ -120,6 +120,16 @@ def test_one_symptom_with_other_needs_is_another_cause():
     assert findings.by_harm() == [finding(Kind.ROWS_LOST), finding(Kind.ERROR_CONTEXT)]
 
 
+def test_user_code_that_sees_wrong_rows_is_one_cause_with_its_worst_effect():
+    check = ("CREATE FUNCTION f()", "ALTER TABLE t ADD CHECK (f())")
+    findings = Findings()
+    for kind in (Kind.ERROR_ADDED, Kind.ERROR_MISSED, Kind.WRONG_ERROR, Kind.WARNING):
+        findings.add(finding(kind, *check))
+    assert [f.difference.kind for f in findings.by_harm()] == [Kind.ERROR_MISSED, Kind.WARNING]
+    assert not findings.explain(finding(Kind.WRONG_ERROR))
+    assert not findings.explain(finding(Kind.ERROR_ADDED, "CREATE TRIGGER"))
+
+
 def test_one_assertion_is_one_cause():
     findings = Findings()
     findings.add(finding(Kind.CRASH, "CREATE TRIGGER", signature="Assert(a)"))

@@ -1,0 +1,40 @@
+"""The machinery that a scenario uses beyond plain rows, keys and constraints."""
+
+import re
+
+from flushcheck.fuzz.scenario import Scenario
+
+_IN_SETUP = {
+    "a generated column": r"GENERATED ALWAYS AS \(",
+    "partitions": r"PARTITION BY",
+    "another owner": r"OWNER TO",
+}
+# {call} matches a call of any function that can see the database.
+_USER_CODE = {
+    "a trigger": r"CREATE (CONSTRAINT )?TRIGGER",
+    "user code in a check": r"(?:CREATE|ALTER) TABLE .*CHECK \({call}",
+    "user code in an index": r"(?:INDEX|OPERATOR CLASS) .*{call}",
+    "user code in a domain": r"CREATE DOMAIN .*{call}",
+    "user code in a column's value": r"(?:DEFAULT |ALWAYS AS \()(?:\w+\()?{call}",
+    "user code in a partition key": r"PARTITION BY .*{call}",
+}
+USER_CODE = frozenset(_USER_CODE)
+
+
+def needs(scenario: Scenario) -> frozenset[str]:
+    setup = "\n".join(scenario.subscriber_setup)
+    workload = "\n".join(step.sql for step in scenario.workload)
+    functions = [r"\w+_to_xml", *re.findall(r"CREATE FUNCTION (\w+)", setup, re.I)]
+    call = rf"(?:{'|'.join(functions)})\("
+    options = scenario.subscription
+    used = {
+        **{
+            name: re.search(pattern.format(call=call), setup, re.I)
+            for name, pattern in (_IN_SETUP | _USER_CODE).items()
+        },
+        f"streaming = {options.streaming}": options.streaming != "off",
+        "two-phase commit": options.two_phase and re.search("PREPARE TRANS", workload, re.I),
+        "DDL on the publisher": re.search("ALTER TABLE", workload, re.I),
+        "the patch on the publisher too": scenario.patched_publisher,
+    }
+    return frozenset(name for name, present in used.items() if present)
