@@ -108,7 +108,9 @@ def _errors(base: Entry | None, candidate: Entry | None) -> Iterator[Difference]
                 Kind.ERROR_MISSED, f"Apply accepts what it should refuse: {base.message}"
             )
     elif base and (base.sqlstate, base.message) == (candidate.sqlstate, candidate.message):
-        return
+        named = _transaction(base), _transaction(candidate)
+        if all(named) and named[0] != named[1]:
+            yield Difference(Kind.WRONG_ERROR, "The same error stops another transaction")
     elif not candidate.sqlstate.startswith(_DATA_ERROR_CLASSES):
         place = _place(candidate)
         summary = f'Apply fails with "{candidate.message}"{place}'
@@ -122,6 +124,10 @@ def _errors(base: Entry | None, candidate: Entry | None) -> Iterator[Difference]
         if base.sqlstate == candidate.sqlstate:
             summary = f"The first error is another {base.sqlstate}"
         yield Difference(Kind.WRONG_ERROR, summary)
+
+
+def _transaction(error: Entry) -> list[str]:
+    return re.findall(r"in transaction (#\d+)", error.context)
 
 
 def _place(error: Entry) -> str:
@@ -153,7 +159,7 @@ def _tables(base: Observation, candidate: Observation) -> Iterator[Difference]:
         yield Difference(Kind.SIDE_EFFECTS, summary, lines=lines)
     elif all(found[name] <= expected[name] for name in names):
         lost = sum((expected[name] - found[name]).total() for name in names)
-        summary = f"{lost} committed row{'s are' if lost > 1 else ' is'} missing, with no error"
+        summary = f"{lost} committed row{'s are' if lost > 1 else ' is'} missing"
         yield Difference(Kind.ROWS_LOST, summary, lines=lines)
     else:
         yield Difference(Kind.ROWS_DIFFER, f"Rows differ in {', '.join(names)}", lines=lines)

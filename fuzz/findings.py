@@ -36,12 +36,13 @@ class Finding:
     def explains(self, other: "Finding") -> bool:
         """Whether the other is best taken for the same fault again.
 
-        An assertion or an internal error names its cause. Wrong rows or a wrong error do not, so
-        those count as new whenever they turn up without something that this finding needed.
+        An assertion or an internal error names its cause, and only a plainer witness is news.
+        Wrong rows or a wrong error do not, so those count as new whenever they turn up without
+        something that this finding needed.
         """
         ours, theirs = self.difference, other.difference
         if ours.symptom == theirs.symptom:
-            return bool(ours.signature) or self.needs <= other.needs
+            return not other.needs < self.needs if ours.signature else self.needs <= other.needs
         alike = {ours.kind, theirs.kind} <= _EFFECTS_OF_A_VIEW and bool(self.needs & USER_CODE)
         return alike and self.needs <= other.needs and ours.kind.rank < theirs.kind.rank
 
@@ -58,8 +59,11 @@ class Findings:
         self._replaceable = [known for known in self._found if not known.origin]
 
     def explain(self, finding: Finding) -> bool:
-        settled = (known for known in self._found if known not in self._replaceable)
-        return any(known.explains(finding) for known in settled)
+        return any(
+            known.explains(finding)
+            and not (known in self._replaceable and finding.needs <= known.needs)
+            for known in self._found
+        )
 
     def add(self, finding: Finding) -> None:
         """Keep the finding in place of any with the same cause: it is the plainer witness."""
