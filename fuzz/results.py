@@ -73,7 +73,7 @@ class Results:
         compared = self.cases + self.regressions + self.behaviours
         reasons = {
             self.cut_short: bool(self.cut_short),
-            "no case was compared": self.cases + self.regressions == 0,
+            "no case was compared": compared == 0,
             "the testbed itself is at fault": self._count(Blame.TESTBED) > 0,
             "a difference was seen, but did not repeat": self._count(Blame.UNCONFIRMED) > 0,
             "the base failed too often": self._count(Blame.BASE) > _TOLERATED_SHARE * compared,

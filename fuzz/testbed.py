@@ -8,6 +8,7 @@ from flushcheck.fuzz.case import Case, Side
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.publisher import Publisher
 from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.stock import leader_lost_the_race, with_blame_settled
 from flushcheck.fuzz.subscriber import Subscriber
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Scratch, scratch
@@ -16,6 +17,8 @@ from flushcheck.postgres.subject import Builds
 # Seconds that the candidate may lag before it is taken to hang.
 _GRACE = 3.0
 _CAREFUL_GRACE = 15.0
+# A crash that looks like a stock race, and comes this many times running, counts.
+_TRIES = 5
 
 
 class Testbed:
@@ -39,6 +42,16 @@ class Testbed:
 
     def run(self, scenario: Scenario, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         """A careful run has servers to itself, and waits longer before it calls a hang."""
+        for _ in range(_TRIES):
+            outcome = self._run_once(scenario, careful, backtrace)
+            sides = (outcome.base, self.base), (outcome.candidate, self.candidate)
+            if not any(
+                seen.crash and leader_lost_the_race(node.cluster.log()) for seen, node in sides
+            ):
+                break
+        return with_blame_settled(outcome)
+
+    def _run_once(self, scenario: Scenario, careful: bool, backtrace: bool) -> Outcome:
         sender = self.patched_publisher if scenario.patched_publisher else self.publisher
         sides = Side(self.publisher, self.base), Side(sender, self.candidate)
         case = Case(scenario, *sides, self._pool, _CAREFUL_GRACE if careful else _GRACE, backtrace)

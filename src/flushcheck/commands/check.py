@@ -101,6 +101,8 @@ def _test(
     BehaviourRun(testbed, run.abilities, run.results, listener).run(behaviours)
     listener(Stage(f"Fuzzing for {seconds:g} s with seed {run.seed}"))
     Search(testbed, run.abilities, run.results, listener, seconds).run(run.seed)
+    if not (run.results.cases or regressions):
+        run.results.cut_short = "no case was compared"
 
 
 def _report(out: Path, run: Run) -> None:
