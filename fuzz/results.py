@@ -72,13 +72,12 @@ class Results:
         """Why an absence of findings would prove nothing; empty if there is no such reason."""
         compared = self.cases + self.regressions + self.behaviours
         reasons = {
-            self.cut_short: bool(self.cut_short),
             "no case was compared": compared == 0,
             "the testbed itself is at fault": self._count(Blame.TESTBED) > 0,
             "a difference was seen, but did not repeat": self._count(Blame.UNCONFIRMED) > 0,
             "the base failed too often": self._count(Blame.BASE) > _TOLERATED_SHARE * compared,
         }
-        return next((reason for reason, holds in reasons.items() if holds), "")
+        return self.cut_short or next((reason for reason, holds in reasons.items() if holds), "")
 
     @property
     def verdict(self) -> Verdict:
