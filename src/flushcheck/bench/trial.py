@@ -25,9 +25,10 @@ _QUIET: Settings = {
     "dynamic_shared_memory_type": "mmap",
 }
 _PATIENCE = 1800
+# Given a subscription, that function would return only its first worker.
 _PROGRESS = """
-SELECT subenabled, ARRAY(SELECT pid FROM pg_stat_get_subscription(oid)),
-       (SELECT last_msg_receipt_time FROM pg_stat_get_subscription(oid)
+SELECT subenabled, ARRAY(SELECT pid FROM pg_stat_get_subscription(NULL)),
+       (SELECT last_msg_receipt_time FROM pg_stat_get_subscription(NULL)
         WHERE latest_end_lsn >= %s::pg_lsn)
 FROM pg_subscription
 """
