@@ -19,6 +19,7 @@ class Fault:
     rule: str | None = None
     like: str | None = None
     first_try: bool = False
+    event: bool = False
 
     @property
     def settings(self) -> dict[str, str]:
