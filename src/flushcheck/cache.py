@@ -1,13 +1,17 @@
 """The cache of downloads and builds, which concurrent and interrupted runs can share."""
 
+import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
+
+from flushcheck.errors import UsageError
 
 
 def cache_dir() -> Path:
@@ -22,6 +26,21 @@ def cache_dir() -> Path:
 def lock(entry: Path) -> FileLock:
     entry.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(entry.with_name(f"{entry.name}.lock"))
+
+
+@contextmanager
+def in_use(alone: bool = False) -> Iterator[None]:
+    """Any number of runs can hold the cache at once, but not while it is being cleared."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    folder = os.open(cache_dir(), os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except BlockingIOError as error:
+            raise UsageError(f"another run is using {cache_dir()}") from error
+        yield
+    finally:
+        os.close(folder)
 
 
 def cached(name: str, fill: Callable[[Path], object]) -> Path:

@@ -5,9 +5,11 @@ import sys
 import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
 
-from flushcheck.commands import bench, build, check, faults, replay, spec
+from flushcheck.cache import in_use
+from flushcheck.commands import bench, build, cache, check, doctor, faults, replay, spec
 from flushcheck.errors import FlushcheckError
 
 _COMMANDS = {
@@ -17,7 +19,11 @@ _COMMANDS = {
     "spec": spec,
     "bench": bench,
     "faults": faults,
+    "doctor": doctor,
+    "cache": cache,
 }
+# These two look after the cache, and must work when it is unusable.
+_CARETAKERS = (doctor, cache)
 _COULD_NOT_RUN = 2
 
 
@@ -27,7 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        return int(_COMMANDS[options.command].run(options))
+        command = _COMMANDS[options.command]
+        with nullcontext() if command in _CARETAKERS else in_use():
+            return int(command.run(options))
     except (FlushcheckError, OSError) as error:
         print(f"flushcheck: {error}", file=sys.stderr)
     except KeyboardInterrupt:

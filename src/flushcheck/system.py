@@ -11,6 +11,7 @@ _DEBIAN_PACKAGES = {
     "bison": "bison",
     "bzip2": "bzip2",
     "cc": "build-essential",
+    "chromium": "chromium",
     "flex": "flex",
     "gcov": "build-essential",
     "gdb": "gdb",
@@ -19,11 +20,12 @@ _DEBIAN_PACKAGES = {
     "make": "make",
     "mvn": "maven",
     "perl": "perl",
+    "prove": "perl",
     "IPC::Run": "libipc-run-perl",
 }
 
 
-def _present(name: str) -> bool:
+def present(name: str) -> bool:
     if "::" in name:
         return attempt(["perl", f"-M{name}", "-e", ""])[0] == 0
     return shutil.which(name) is not None
@@ -31,7 +33,7 @@ def _present(name: str) -> bool:
 
 def require(*programs: str) -> None:
     """Install any of these programs or Perl modules that is missing, or raise and say how to."""
-    missing = [program for program in programs if not _present(program)]
+    missing = [program for program in programs if not present(program)]
     if not missing:
         return
     names = ", ".join(missing)
@@ -41,7 +43,7 @@ def require(*programs: str) -> None:
     script = f"apt-get update; apt-get install -y --no-install-recommends {packages}"
     elevate = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
     _, output = attempt([*elevate, "env", "DEBIAN_FRONTEND=noninteractive", "sh", "-c", script])
-    if not all(map(_present, missing)):
+    if not all(map(present, missing)):
         raise ToolError(
             f"missing: {names}; installing failed ({last_lines(output, 1)}). Run:\n"
             f"  sudo sh -c {shlex.quote(script)}"

@@ -83,6 +83,8 @@ def extract(tree: Tree, folders: Sequence[str], directory: Path) -> None:
 
 def check_out(tree: Tree, directory: Path, index: Path) -> None:
     """Make `directory` hold `tree`. `index` remembers its last checkout."""
+    # In a copied cache, such as a container's, git would otherwise write every file anew.
+    _git(index, "update-index", "-q", "--refresh", work_tree=directory)
     _git(index, "read-tree", "--reset", "-u", tree, work_tree=directory)
 
 
