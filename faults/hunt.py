@@ -24,7 +24,7 @@ class Catch:
     kind: str
     seconds: float
     cases: int
-    statements: int
+    statements: int | None
 
 
 @cache
@@ -42,18 +42,19 @@ def fuzz(
     seed: int,
     seconds: float,
     listener: Listener,
+    shrinks: bool,
 ) -> Catch | None:
     """The fuzzer is told nothing about the fault, and replays no stored scenario."""
     testbed.restart_candidate(fault.settings)
     results = Results()
-    Search(testbed, abilities, results, listener, seconds, enough=1).run(seed)
+    Search(testbed, abilities, results, listener, seconds, enough=1, shrinks=shrinks).run(seed)
     if not results.findings:
         return None
     (finding,) = results.findings.by_harm()
     testbed.restart_candidate({})
     if suspect(finding.scenario, testbed.run(finding.scenario)):
         raise ServerError(f"the series differs even without a fault:\n{finding.scenario.to_toml()}")
-    size = len(finding.scenario.statements)
+    size = len(finding.scenario.statements) if shrinks else None
     return Catch(finding.difference.kind, round(results.fuzzing_seconds, 1), results.cases, size)
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 
 from flushcheck.fuzz.observation import Observation, Row
 from flushcheck.postgres.log import Entry
@@ -17,12 +18,15 @@ class Kind(StrEnum):
     ROWS_DIFFER = "rows-differ"
     INDEX_DAMAGED = "index-damaged"
     ERROR_MISSED = "error-missed"
+    DOWNSTREAM = "downstream"
     CRASH = "crash"
     HANG = "hang"
     INTERNAL_ERROR = "internal-error"
     ERROR_ADDED = "error-added"
     SIDE_EFFECTS = "side-effects"
+    LOCAL_VIEW = "local-view"
     PROGRESS = "progress"
+    MEMORY = "memory"
     WRONG_ERROR = "wrong-error"
     ERROR_DETAIL = "error-detail"
     STATISTICS = "statistics"
@@ -52,6 +56,8 @@ class Difference:
 _DATA_ERROR_CLASSES = ("22", "23", "42", "54", "P0")
 _INCONCLUSIVE_CLASSES = ("XX", "40", "57", "08006", "08001")
 _SHOWN_ROWS = 3
+# Bytes beyond the base's growth: in every interval, and in the last. malloc moves in steps.
+_STEADY_GROWTH, _LARGE_GROWTH = 200 * 2**10, 2**20
 
 
 def base_fault(base: Observation) -> str | None:
@@ -60,6 +66,9 @@ def base_fault(base: Observation) -> str | None:
         return f"the base crashed: {base.crash}" if base.crash else f"the base hung: {base.hang}"
     if base.error and base.error.sqlstate.startswith(_INCONCLUSIVE_CLASSES):
         return f"the base failed with {base.error.sqlstate}: {_template(base.error.message)}"
+    for name, seen in base.downstream.items():
+        if seen.crash or seen.hang:
+            return f"the base's {name} failed: {seen.crash or seen.hang}"
     return next(filter(None, map(base_fault, base.earlier)), None)
 
 
@@ -81,6 +90,10 @@ def _differences(base: Observation, candidate: Observation) -> Iterator[Differen
     yield from _errors(base.error, candidate.error)
     yield from _tables(base, candidate)
     yield from _indexes(base, candidate)
+    yield from _downstream(base, candidate)
+    if base.answers != candidate.answers:
+        lines = _row_lines(base.answers, candidate.answers)
+        yield Difference(Kind.LOCAL_VIEW, "A local session gets another answer", lines=lines)
     if (base.progress, base.prepared) != (candidate.progress, candidate.prepared):
         yield Difference(Kind.PROGRESS, "Replication progress or prepared transactions differ")
     if base.error and candidate.error and _details(base.error) != _details(candidate.error):
@@ -95,6 +108,27 @@ def _differences(base: Observation, candidate: Observation) -> Iterator[Differen
     for rule in sorted(candidate.broken_rules - base.broken_rules):
         summary = f"A row waits in a batch where the spec's rule {rule} forbids it"
         yield Difference(Kind.FLUSH_MISSED, summary, rule)
+    yield from _memory(base.memory, candidate.memory)
+
+
+def _downstream(base: Observation, candidate: Observation) -> Iterator[Difference]:
+    for name, seen in base.downstream.items():
+        if found := first_difference(seen, candidate.downstream[name]):
+            summary = f"On the candidate's {name}: {found.summary}"
+            yield Difference(Kind.DOWNSTREAM, summary, f"{name} {found.kind}", found.lines)
+
+
+def _memory(base: Sequence[int], candidate: Sequence[int]) -> Iterator[Difference]:
+    """One step up may be a bounded buffer filling, so it takes two."""
+    extra = [ours - theirs for theirs, ours in zip(base, candidate, strict=True)]
+    growth = [after - before for before, after in pairwise(extra)]
+    if len(growth) > 1 and min(growth) > _STEADY_GROWTH and growth[-1] > _LARGE_GROWTH:
+        lines = tuple(
+            f"peak on the {side}: {', '.join(f'+{(n - peaks[0]) // 1024} kB' for n in peaks[1:])}"
+            for side, peaks in (("base", base), ("candidate", candidate))
+        )
+        summary = "The worker's memory grows with the length of a transaction"
+        yield Difference(Kind.MEMORY, summary, lines=lines)
 
 
 def _details(error: Entry) -> tuple[str, str, str]:

@@ -1,47 +1,10 @@
-"""The features that a subscriber's table can have. To add one, add an entry to one of the groups.
+"""The features that a generated table can have. To add one, add an entry to one of the groups."""
 
-In the SQL, {t} is the table, {on} the table or partition that the feature is put on, {name} a
-name unique to this use, and {view} an expression for all that user code can see.
-"""
+from collections.abc import Callable
+from dataclasses import replace
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-
+from flushcheck.fuzz.feature import Feature
 from flushcheck.fuzz.rows import Key, Row, Text
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    # A table takes only the first of its features with the same slot.
-    slot: str = ""
-    since: int = 17
-
-    prelude: tuple[str, ...] = ()
-    publisher_prelude: tuple[str, ...] = ()
-    # A name and a definition, which replaces that of k or v, or adds a column.
-    column: tuple[str, str] | None = None
-    publisher_column: tuple[str, str] | None = None
-    reversed_columns: bool = False
-    constraint: str = ""
-    # Run after the rows that are already on the subscriber have been put in.
-    statements: tuple[str, ...] = ()
-    probe: str = ""
-    # PostgreSQL allows it on partitions, but not always on their parent.
-    leaves_only: bool = False
-    # Its effect on an UPDATE depends on page layout, which batching may change.
-    forbids_updates: bool = False
-    # Apply lets a TRUNCATE pass pending trigger events, which then read whatever is in their place.
-    forbids_truncate: bool = False
-
-    # Values that it is there to refuse, which the generator then offers.
-    refuses: tuple[Key | Text, ...] = ()
-
-    # For the model: a row's unique key, and the SQLSTATE with which a row is refused.
-    modelled: bool = True
-    key: Callable[[Row], Hashable | None] = lambda row: None
-    refusal: Callable[[Row], str | None] = lambda row: None
-
 
 SEEN_TABLE = "CREATE TABLE seen (n int GENERATED ALWAYS AS IDENTITY, what text)"
 _ROWS = "(SELECT count(*) FROM public.{t})"
@@ -107,7 +70,8 @@ def _owned(name: str, *statements: str) -> Feature:
         name,
         slot="owner",
         prelude=("CREATE ROLE owner_of_{t} IN ROLE pg_read_all_data",),
-        statements=("ALTER TABLE {on} OWNER TO owner_of_{t}", *statements),
+        for_each_relation="ALTER TABLE {on} OWNER TO owner_of_{t}",
+        statements=statements,
         modelled=False,
     )
 
@@ -290,6 +254,20 @@ _COLUMNS = (
     _typed("pair", "pair DEFAULT (1, 'x')", ("CREATE TYPE pair AS (a int, b text)",)),
 )
 
+_PUBLISHING = (
+    Feature("row_filter", published="WHERE (id % 3 <> 0)", modelled=False),
+    Feature("narrow_row_filter", published="WHERE (id < 5)", modelled=False),
+    Feature(
+        "failing_row_filter",
+        published="WHERE (100 / (id - 7) <> 101)",
+        forbids_updates=True,
+        forbids_parallel=True,
+        modelled=False,
+    ),
+    Feature("column_list", published="(id, v)", forbids_updates=True, modelled=False),
+    Feature("published_via_root", publisher_partitions=True, forbids_updates=True, modelled=False),
+)
+
 _STORAGE = (
     Feature("uncompressed", slot="v", column=("v", "text STORAGE EXTERNAL")),
     Feature(
@@ -334,6 +312,53 @@ _USER_CODE = (
         column=("nested", "{name}_row"),
         modelled=False,
     ),
+    Feature(
+        "operator_reads",
+        prelude=(
+            "CREATE TYPE {name}_tag AS ENUM ('tag')",
+            _function("{name}(int, {name}_tag) RETURNS bool", f"RETURN {_ROWS} < 3"),
+            "CREATE OPERATOR <% (LEFTARG = int, RIGHTARG = {name}_tag, FUNCTION = {name})",
+        ),
+        statements=("ALTER TABLE {on} ADD CHECK (id <% 'tag'::{name}_tag) NOT VALID",),
+        modelled=False,
+    ),
+    Feature(
+        "cast_reads",
+        prelude=(
+            "CREATE TYPE {name}_tag AS ENUM ('tag')",
+            _function("{name}({name}_tag) RETURNS text", f"RETURN {_ROWS}"),
+            "CREATE CAST ({name}_tag AS text) WITH FUNCTION {name}({name}_tag)",
+        ),
+        column=("tag", "{name}_tag DEFAULT 'tag' CHECK (''::text || tag <> '3')"),
+        modelled=False,
+    ),
+    Feature(
+        "array_observes",
+        prelude=(
+            SEEN_TABLE,
+            _function("{name}(int) RETURNS bool", f"{_note('$1')}; RETURN true"),
+            "CREATE DOMAIN {name}_int AS int CHECK ({name}(VALUE))",
+        ),
+        publisher_column=("several", "text DEFAULT '{1}'"),
+        column=("several", "{name}_int[]"),
+        modelled=False,
+    ),
+    replace(
+        _user_code("parent_key_reads", "(int) RETURNS bigint IMMUTABLE", f"RETURN {_ROWS}"),
+        statements=(
+            "CREATE TABLE {name} (LIKE {on} INCLUDING GENERATED) PARTITION BY RANGE ({name}(id))",
+            "ALTER TABLE {name} ATTACH PARTITION {on} FOR VALUES FROM (MINVALUE) TO (4)",
+        ),
+        slot="identity column",
+        forbids_updates=True,
+    ),
+    replace(
+        _user_code("predicate_reads", "(int) RETURNS bigint IMMUTABLE", f"RETURN {_ROWS}"),
+        statements=("CREATE UNIQUE INDEX ON {on} ((1)) WHERE {name}(id) > 3 AND v <> 'local'",),
+        leaves_only=True,
+        forbids_updates=True,
+        forbids_interleaving=True,
+    ),
     # How often it runs depends on the index's pages, so only whether it runs may matter.
     replace(
         _user_code(
@@ -354,6 +379,7 @@ _USER_CODE = (
         statements=("CREATE UNIQUE INDEX ON {on} ({name}(id)) WHERE v <> 'local'",),
         leaves_only=True,
         forbids_updates=True,
+        forbids_interleaving=True,
     ),
     replace(
         _user_code("generated_reads", "(int) RETURNS bigint IMMUTABLE", f"RETURN {_ROWS}"),
@@ -392,6 +418,17 @@ _TRIGGERS = (
     _trigger(
         "after_deletes", "AFTER INSERT", "DELETE FROM public.{t} WHERE id = NEW.id + 1; RETURN NULL"
     ),
+    # From then on, ordinary triggers fire too.
+    replace(
+        _trigger(
+            "changes_role",
+            "AFTER INSERT",
+            "SET LOCAL session_replication_role = origin; RETURN NULL",
+        ),
+        prelude=(_function("{name}_marks() RETURNS trigger", "NEW.v := 'marked'; RETURN NEW"),),
+        for_each_table="CREATE TRIGGER {name}_marks BEFORE INSERT ON {on}"
+        " FOR EACH ROW EXECUTE FUNCTION {name}_marks()",
+    ),
     _trigger("constraint_trigger", "AFTER INSERT", _OBSERVE_ROW, each="DEFERRABLE FOR EACH ROW"),
     _trigger(
         "deferred_trigger",
@@ -424,8 +461,9 @@ PLAIN_GROUPS: Groups = (
     (_COLUMNS, 0.45),
     (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
+    (_PUBLISHING, 0.15),
 )
 # Code that runs for each row keeps a table out of batches. Two such features would hide each
 # other, so they mostly come one at a time.
-CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.15))
+CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.2))
 FEATURES = {feature.name: feature for group, _ in PLAIN_GROUPS + CODE_GROUPS for feature in group}

@@ -71,6 +71,16 @@ class Findings:
         if not any(known.explains(finding) for known in others):
             self._found = [*others, finding]
 
+    def copy(self) -> "Findings":
+        other = Findings()
+        other._found, other._replaceable = list(self._found), list(self._replaceable)
+        return other
+
+    def without(self, known: "Findings") -> "Findings":
+        other = Findings()
+        other._found = [finding for finding in self._found if finding not in known._found]
+        return other
+
     def by_harm(self) -> list[Finding]:
         return sorted(self._found, key=lambda found: (found.difference.kind.rank, len(found.needs)))
 

@@ -6,7 +6,7 @@ from flushcheck.fuzz.compare import Kind, base_fault, first_difference
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.results import Blame, Results
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.fuzz.testbed import Testbed
 
 _REPEATS_NEEDED = 2
@@ -35,7 +35,7 @@ def confirm(testbed: Testbed, first: Finding) -> Finding | Doubt | None:
     repeats: list[Finding] = []
     for _ in range(_REPEATS_TRIED):
         outcome = testbed.run(first.scenario, careful=True)
-        if base_fault(outcome.base) or _wavers(first.outcome.base, outcome.base):
+        if base_fault(outcome.base) or wavers(first.outcome.base, outcome.base):
             return Doubt(Blame.BASE, "the base's own outcome depends on timing")
         if again := suspect(first.scenario, outcome):
             repeats.append(again)
@@ -48,13 +48,23 @@ def confirm(testbed: Testbed, first: Finding) -> Finding | Doubt | None:
     return Doubt(Blame.UNCONFIRMED, first.difference.summary)
 
 
-def _wavers(before: Observation, after: Observation) -> bool:
+def _after(history: tuple[Step, ...], testbed: Testbed, scenario: Scenario) -> Finding | None:
+    """A fault may need what earlier cases left in a standing worker, so run those first."""
+    joined = scenario.model_copy(update={"workload": (*history, *scenario.workload)})
+    first = suspect(joined, testbed.run(joined, careful=True))
+    confirmed = first and confirm(testbed, first)
+    return confirmed if isinstance(confirmed, Finding) else None
+
+
+def wavers(before: Observation, after: Observation) -> bool:
     """Each run has its own WAL positions, so fields that hold one are left out."""
 
     def essentials(seen: Observation) -> object:
         error = seen.error and replace(seen.error, context="")
         earlier = list(map(essentials, seen.earlier))
-        return error, seen.tables, seen.probes, seen.statistics, seen.notices.total(), earlier
+        downstream = list(map(essentials, seen.downstream.values()))
+        rows = seen.tables, seen.probes, seen.answers
+        return error, rows, seen.statistics, seen.notices.total(), earlier, downstream
 
     return essentials(before) != essentials(after)
 
@@ -78,7 +88,10 @@ def judge(
     first = suspect(scenario, outcome)
     if first is None or results.findings.explain(first):
         return None
+    history = testbed.history
     confirmed = confirm(testbed, first)
+    if history and not isinstance(confirmed, Finding):
+        confirmed = _after(history, testbed, scenario) or confirmed
     if isinstance(confirmed, Doubt):
         results.note(confirmed.blame, confirmed.summary, scenario, outcome)
         return None

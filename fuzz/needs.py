@@ -2,7 +2,7 @@
 
 import re
 
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.scenario import ALL_TABLES, Scenario
 
 _IN_SETUP = {
     "a generated column": r"GENERATED ALWAYS AS \(",
@@ -12,7 +12,7 @@ _IN_SETUP = {
 # {call} matches a call of any function that can see the database.
 _USER_CODE = {
     "a trigger": r"CREATE (CONSTRAINT )?TRIGGER",
-    "user code in a check": r"(?:CREATE|ALTER) TABLE .*CHECK \({call}",
+    "user code in a check": r"(?:CREATE|ALTER) TABLE .*CHECK \({call}|CREATE (?:OPERATOR <|CAST)",
     "user code in an index": r"(?:INDEX|OPERATOR CLASS) .*{call}",
     "user code in a domain": r"CREATE DOMAIN .*{call}",
     "user code in a column's value": r"(?:DEFAULT |ALWAYS AS \()(?:\w+\()?{call}",
@@ -22,7 +22,8 @@ USER_CODE = frozenset(_USER_CODE)
 
 
 def needs(scenario: Scenario) -> frozenset[str]:
-    setup = "\n".join(scenario.subscriber_setup)
+    local = "\n".join(step.statement for step in scenario.workload if step.node == "subscriber")
+    setup = "\n".join([*scenario.subscriber_setup, local])
     workload = "\n".join(step.sql for step in scenario.workload)
     functions = [r"\w+_to_xml", *re.findall(r"CREATE FUNCTION (\w+)", setup, re.I)]
     call = rf"(?:{'|'.join(functions)})\("
@@ -36,5 +37,20 @@ def needs(scenario: Scenario) -> frozenset[str]:
         "two-phase commit": options.two_phase and re.search("PREPARE TRANS", workload, re.I),
         "DDL on the publisher": re.search("ALTER TABLE", workload, re.I),
         "the patch on the publisher too": scenario.patched_publisher,
+        "a publication's filter or options": scenario.publication != ALL_TABLES,
     }
-    return frozenset(name for name, present in used.items() if present)
+    return frozenset(name for name, present in used.items() if present) | events(scenario)
+
+
+def events(scenario: Scenario) -> frozenset[str]:
+    """What happens to the subscriber besides apply."""
+    local = [step.statement.upper() for step in scenario.workload if step.node == "subscriber"]
+    used = {
+        "table sync": scenario.subscription.copy_data or any("REFRESH PUB" in s for s in local),
+        "local transaction": any(statement.startswith("BEGIN") for statement in local),
+        "local DDL": any(re.search(r"\b(CREATE|ALTER TABLE)\b", statement) for statement in local),
+        "cascade": scenario.cascade,
+        "standby": scenario.standby,
+    }
+    named = (step.event for step in scenario.workload if step.event)
+    return frozenset([*named, *(name for name, present in used.items() if present)])

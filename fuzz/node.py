@@ -1,6 +1,7 @@
 """What publishers and subscribers have in common: being reset, and set up for a scenario."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import psycopg
 from psycopg import sql
@@ -10,7 +11,7 @@ from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.postgres.cluster import Cluster, Settings
 from flushcheck.postgres.scratch import Installation, Scratch
 
-_SETTINGS: Settings = {
+SETTINGS: Settings = {
     "fsync": "off",
     "full_page_writes": "off",
     "wal_init_zero": "off",
@@ -30,6 +31,10 @@ _SETTINGS: Settings = {
 _CASES_PER_DATA_DIRECTORY = 150
 # Out of disk, memory or files.
 _RESOURCE_CLASSES = ("53", "58")
+# A walsender that is still leaving keeps its slot until a later case.
+DROP_IDLE_SLOTS = (
+    "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active"
+)
 
 
 class StatementError(ScenarioError):
@@ -40,12 +45,17 @@ class Node:
     def __init__(
         self, name: str, installation: Installation, scratch: Scratch, settings: Settings
     ) -> None:
-        self.cluster = Cluster(name, installation, scratch, {**_SETTINGS, **settings})
-        self._cases_left = 0
+        self.cluster = Cluster(name, installation, scratch, {**SETTINGS, **settings})
+        self._cases_left = -1
+        self._slot_numbers = count()
 
     def spoil(self) -> None:
         """Have the next case start on a new data directory."""
-        self._cases_left = 0
+        self._cases_left = -1
+
+    @property
+    def spoilt(self) -> bool:
+        return self._cases_left < 0 or not self.cluster.running
 
     def reset(self, dump_core: bool = False) -> None:
         if self._cases_left > 0 and self.cluster.running:
@@ -62,11 +72,19 @@ class Node:
 
     def _drop_everything(self) -> None:
         self.cluster.execute(
-            "DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
+            "DROP PUBLICATION IF EXISTS flushcheck;"
+            " SELECT pg_replication_origin_drop(roname) FROM pg_replication_origin;"
+            f" {DROP_IDLE_SLOTS}; DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
             " GRANT USAGE ON SCHEMA public TO PUBLIC"
         )
         for (role,) in self.cluster.rows("SELECT rolname FROM pg_authid WHERE oid >= 16384"):
             self.cluster.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(role)))
+
+    def create_slot(self, two_phase: bool = False) -> str:
+        name = f"slot_{next(self._slot_numbers)}"
+        create = "SELECT pg_create_logical_replication_slot(%s, 'pgoutput', false, %s)"
+        self.cluster.rows(create, name, two_phase)
+        return name
 
     def _configure(self, field: str, settings: Settings) -> None:
         try:
@@ -76,18 +94,21 @@ class Node:
 
     def _set_up(self, field: str, statements: Sequence[str]) -> None:
         for number, statement in enumerate(statements):
-            self._run(f"{field}[{number}]", statement)
-        self._require_idle(field, session=0)
+            self.run(f"{field}[{number}]", statement)
+        self.require_idle(field, session=0)
         self.cluster.execute("RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL")
 
-    def _run(self, field: str, statement: str, session: int = 0) -> None:
+    def run(self, field: str, statement: str, session: int = 0) -> None:
         try:
             self.cluster.execute(statement, session)
         except psycopg.Error as error:
             raise self._refusal(field, error) from error
 
-    def _require_idle(self, field: str, session: int) -> None:
-        if self.cluster.session(session).info.transaction_status != TransactionStatus.IDLE:
+    def is_idle(self, session: int) -> bool:
+        return self.cluster.session(session).pgconn.transaction_status == TransactionStatus.IDLE
+
+    def require_idle(self, field: str, session: int) -> None:
+        if not self.is_idle(session):
             raise ScenarioError(f"{field}: a transaction is left open")
 
     def _refusal(self, field: str, error: psycopg.Error) -> Exception:

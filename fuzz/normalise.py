@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 from flushcheck.postgres.log import Entry
 
 _LOCAL_FIELDS = (
-    (r'(origin )"pg_\d+"', r'\1"pg_N"'),
+    (r'(origin )"pg_\d+(?:_\d+)?"', r'\1"pg_N"'),
+    (r'(?m)^(CONTEXT:  slot )"\w+"(, output plugin .*, associated LSN )\S+', r'\1"N"\2N'),
     (r"(?i)((?:modified|deleted)\b[^()\n]*? in transaction )\d+", r"\1N"),
     (r"(in transaction N at )\d{4}-\d\d-\d\d [\d:.]+[+-][\d:]+", r"\1TIME"),
+    (r'(replication slot )"pg_\d+_sync_\d+_\d+"', r'\1"pg_N_sync_N"'),
     (r"(references tuple )\(\d+,\d+\)", r"\1(N,N)"),
 )
 _REMOTE_XID = re.compile(r"(?m)^(processing remote data .* in transaction )(\d+)")
@@ -29,6 +31,7 @@ class Timeline:
     """A publisher's transaction ids and WAL positions, in terms of the workload."""
 
     first_xid: int
+    start: int
     # Where the WAL ended after each step.
     step_ends: tuple[int, ...]
     # Positions within a step are comparable only between subscribers of one publisher.
@@ -40,6 +43,10 @@ class Timeline:
             return "beyond the workload"
         offset = lsn(text) - self.step_ends[step]
         return f"workload[{step}]" + (f"{offset:+} bytes" if self.exact and offset else "")
+
+    def progress(self, text: str | None) -> str | None:
+        """A standing subscription's origin starts out where an earlier case left it."""
+        return self.position(text) if text and lsn(text) > self.start else None
 
     def transaction(self, xid: str) -> str:
         return f"#{int(xid) - self.first_xid + 1}"

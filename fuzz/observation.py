@@ -34,14 +34,22 @@ class Observation:
     broken_rules: frozenset[str] = frozenset()
     # What was logged before each restart. `error` and `notices` are from after the last.
     earlier: tuple["Observation", ...] = ()
+    # For each `query` step, its rows or its error.
+    answers: dict[str, Counter[Row]] = field(default_factory=dict)
+    # At each `measure` event, the most memory that a worker has had, in bytes.
+    memory: tuple[int, ...] = ()
+    # What its cascaded subscriber and its standby ended with.
+    downstream: dict[str, "Observation"] = field(default_factory=dict)
     # The rest is for the verdict and the reader, and is not compared.
     batches: int = 0
     delivery: str = "plain"
     backtrace: str = ""
+    synchronised: bool = False
 
     @property
     def received_changes(self) -> bool:
-        return any((self.progress, self.error, self.crash, *(e.error for e in self.earlier)))
+        errors = [seen.error for seen in (self, *self.earlier)]
+        return any((self.progress, self.synchronised, self.crash, *errors))
 
 
 @dataclass(frozen=True)

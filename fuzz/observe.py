@@ -1,8 +1,10 @@
-"""Reading an observation from a subscriber whose workers have stopped."""
+"""Reading an observation from a subscriber on which apply is at rest."""
 
+import json
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import psycopg
@@ -14,62 +16,100 @@ from flushcheck.fuzz.observation import Observation, Row, Table
 from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.subscriber import Subscriber
 from flushcheck.postgres import log
-from flushcheck.postgres.cluster import Cluster
+from flushcheck.postgres.cluster import Cluster, text_rows
 
 _TABLES = """
 SELECT c.oid::regclass::text,
        ARRAY(SELECT attname::text FROM pg_attribute
              WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
        EXISTS (SELECT FROM pg_subscription_rel
-               WHERE srrelid = c.oid OR srrelid IN (SELECT pg_partition_ancestors(c.oid)))
+               WHERE srrelid = c.oid OR srrelid IN (SELECT pg_partition_ancestors(c.oid))),
+       relpersistence = 'p',
+       ARRAY(SELECT i.oid::regclass::text FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+             WHERE indrelid = c.oid AND indisvalid
+               AND i.relam = (SELECT oid FROM pg_am WHERE amname = 'btree'))
 FROM pg_class c WHERE c.oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
 """
-_BTREES = """
-SELECT oid::regclass::text FROM pg_class
-WHERE oid >= 16384 AND relkind = 'i' AND relnamespace <> 'pg_toast'::regnamespace
-  AND relam = (SELECT oid FROM pg_am WHERE amname = 'btree')
-"""
-_STATISTICS = """
-SELECT to_jsonb(s) - 'subid' - 'stats_reset'
+_SUBSCRIPTION = """
+SELECT (to_jsonb(s) - 'subid' - 'stats_reset')::text,
+       pg_replication_origin_progress('pg_' || oid, false),
+       ARRAY(SELECT gid FROM pg_prepared_xact() ORDER BY prepared)
 FROM pg_subscription, pg_stat_get_subscription_stats(oid) s
 """
-_PROGRESS = "SELECT remote_lsn FROM pg_replication_origin_status WHERE remote_lsn > '0/0'"
 # Rows written by one command share a cmin; a row that was ever deleted or locked has lost its own.
-_BATCHES = (
-    "SELECT {what} FROM ONLY {table} WHERE xmax = 0 AND {rows}"
-    " GROUP BY xmin::text, cmin::text HAVING count(*) > 1"
-)
+# Local sessions have no origin, and a table's first copy has its own.
+_BATCHES = """
+SELECT {what} FROM ONLY {table} WHERE xmax = 0 AND xmin::text::bigint > {after}
+GROUP BY xmin::text, cmin::text HAVING count(*) > 1
+AND (pg_xact_commit_timestamp_origin(xmin::text::xid)).roident = {origin}
+"""
 _FAILURES = ("ERROR", "FATAL", "PANIC")
 _TERMINATED = "57P01"
 
 
-def observe(subscriber: Subscriber, scenario: Scenario, timeline: Timeline) -> Observation:
+@dataclass(frozen=True)
+class Relation:
+    name: str
+    columns: list[str]
+    subscribed: bool
+    logged: bool
+    btrees: list[str]
+
+
+Catalog = Sequence[Relation]
+
+
+def read_catalog(cluster: Cluster) -> Catalog:
+    return [Relation(*row) for row in cluster.rows(_TABLES)]
+
+
+def observe(
+    subscriber: Subscriber,
+    catalog: Catalog,
+    scenario: Scenario,
+    timeline: Timeline,
+    is_candidate: bool,
+    thorough: bool,
+) -> Observation:
+    """Only a `thorough` look checks the indexes of empty tables."""
     cluster = subscriber.cluster
-    logged = from_log(cluster, timeline)
-    progress = cluster.value(_PROGRESS)
-    prepared = _commit_prepared(cluster, timeline)
-    catalog = cluster.rows(_TABLES)
-    return replace(
-        logged,
-        tables={name: _table(cluster, name, *rest) for name, *rest in catalog},
+    statistics, progress, gids = cluster.rows(_SUBSCRIPTION)[0]
+    prepared = tuple(_commit_prepared(cluster, gid, timeline) for gid in gids)
+    tables = read_tables(cluster, catalog)
+    filled = [table for table in catalog if thorough or tables[table.name].rows]
+    indexes = [index for table in filled for index in table.btrees]
+    applied = [t.name for t in filled if t.subscribed and tables[t.name].rows]
+    return Observation(
+        tables=tables,
         probes={q: _probe(cluster, f"probes[{n}]", q) for n, q in enumerate(scenario.probes)},
         broken_rules=frozenset(
             rule
             for rule, query in scenario.flush_checks.items()
             if _probe(cluster, f"flush_checks.{rule}", query)
         ),
-        damaged_indexes=_damaged_indexes(cluster) if subscriber.has_amcheck else {},
-        statistics=cluster.value(_STATISTICS),
-        progress=progress and timeline.position(progress),
+        damaged_indexes=(
+            damaged_indexes(cluster, indexes) if is_candidate and subscriber.has_amcheck else {}
+        ),
+        statistics=json.loads(statistics),
+        progress=timeline.progress(progress),
         prepared=prepared,
-        batches=sum(len(batches(subscriber, name)) for name, _, applied in catalog if applied),
+        batches=sum(len(batches(subscriber, name)) for name in applied) if is_candidate else 0,
+        synchronised=subscriber.synchronised and bool(applied),
     )
 
 
-def from_log(cluster: Cluster, timeline: Timeline) -> Observation:
+def read_tables(cluster: Cluster, catalog: Catalog) -> dict[str, Table]:
+    results = cluster.results("; ".join(f"TABLE ONLY {table.name}" for table in catalog))
+    return {
+        table.name: Table(tuple(table.columns), Counter(text_rows(result)), table.subscribed)
+        for table, result in zip(catalog, results, strict=False)
+    }
+
+
+def from_log(text: str, timeline: Timeline) -> Observation:
     entries = [
         normalised(entry, timeline)
-        for entry in log.parse(cluster.log())
+        for entry in log.parse(text)
         if re.fullmatch(r"logical replication .*worker", entry.process)
         # A leader that leaves terminates its parallel workers.
         and (entry.sqlstate, entry.process) != (_TERMINATED, "logical replication parallel worker")
@@ -85,44 +125,25 @@ def _is_notice(entry: log.Entry) -> bool:
     return entry.severity not in _FAILURES
 
 
-def _commit_prepared(cluster: Cluster, timeline: Timeline) -> tuple[str, ...]:
+def _commit_prepared(cluster: Cluster, gid: str, timeline: Timeline) -> str:
     """An error can strand a prepared transaction. Committing it shows its rows and frees locks."""
-    names = []
-    for (gid,) in cluster.rows("SELECT gid FROM pg_prepared_xacts ORDER BY prepared"):
-        cluster.execute(sql.SQL("COMMIT PREPARED {}").format(gid))
-        names.append(re.sub(r"^pg_gid_\d+_(\d+)$", lambda xid: timeline.transaction(xid[1]), gid))
-    return tuple(names)
-
-
-def _table(cluster: Cluster, name: str, columns: list[str], subscribed: bool) -> Table:
-    return Table(tuple(columns), _text_rows(cluster, f"TABLE ONLY {name}"), subscribed)
-
-
-def _text_rows(cluster: Cluster, query: str) -> Counter[Row]:
-    """Values stay as the server prints them, so that no conversion can hide a difference."""
-    result = cluster.execute(query).pgresult
-    assert result is not None
-    cells = ((result.get_value(r, c) for c in range(result.nfields)) for r in range(result.ntuples))
-    return Counter(
-        tuple(None if cell is None else cell.decode(errors="backslashreplace") for cell in row)
-        for row in cells
-    )
+    cluster.execute(sql.SQL("COMMIT PREPARED {}").format(gid))
+    return re.sub(r"^pg_gid_\d+_(\d+)$", lambda xid: timeline.transaction(xid[1]), gid)
 
 
 def _probe(cluster: Cluster, field: str, query: str) -> Counter[Row]:
     try:
-        with cluster.session().transaction(force_rollback=True):
-            cluster.execute("SET LOCAL enable_seqscan = off")
-            return _text_rows(cluster, query)
+        *_, result = cluster.results(f"SET LOCAL enable_seqscan = off; {query}")
+        return Counter(text_rows(result))
     except psycopg.Error as error:
         if connection_lost(error):
             raise
         raise StatementError(f"{field}: the {cluster.name} says: {error}") from error
 
 
-def _damaged_indexes(cluster: Cluster) -> dict[str, str]:
+def damaged_indexes(cluster: Cluster, indexes: Sequence[str]) -> dict[str, str]:
     damaged = {}
-    for (index,) in cluster.rows(_BTREES):
+    for index in indexes:
         try:
             cluster.rows("SELECT bt_index_parent_check(%s::regclass, true)", index)
         except psycopg.Error as error:
@@ -134,6 +155,7 @@ def _damaged_indexes(cluster: Cluster) -> dict[str, str]:
 
 def batches(subscriber: Subscriber, table: str, what: str = "count(*)") -> list[Any]:
     """An aggregate for each batch that apply wrote to the table."""
-    applied = f"xmin::text::bigint > {subscriber.first_xid}"
-    query = _BATCHES.format(what=what, table=table, rows=applied)
+    query = _BATCHES.format(
+        what=what, table=table, after=subscriber.first_xid, origin=subscriber.origin
+    )
     return [value for (value,) in subscriber.cluster.execute(query)]

@@ -8,6 +8,7 @@ from flushcheck import model
 from flushcheck.fuzz import observation
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.plan import Plan
+from flushcheck.fuzz.replication import THROUGH_FILE
 from flushcheck.fuzz.rows import Row
 from flushcheck.fuzz.schema import Identity, Table
 from flushcheck.fuzz.script import Change, Ending, History, Mark
@@ -18,7 +19,8 @@ CHANGE_OVERHEAD = 400
 
 
 def in_scope(plan: Plan) -> bool:
-    return plan.script.predictable and all(map(_modelled, plan.tables)) and _known_stream(plan)
+    modelled = all(_modelled(state.table) for state in plan.used)
+    return plan.script.predictable and modelled and _known_stream(plan)
 
 
 def _modelled(table: Table) -> bool:
@@ -33,11 +35,13 @@ def _known_stream(plan: Plan) -> bool:
     """Parallel apply can fail on rows that are later undone, if they happened to be streamed."""
     history = plan.script.history
     undone = (Mark.ROLLBACK_TO, Ending.ROLLBACK, Ending.ROLLBACK_PREPARED)
-    if plan.subscription.streaming != "parallel" or not any(item in undone for item in history):
+    if plan.layout.subscription.streaming != "parallel" or not any(
+        item in undone for item in history
+    ):
         return True
     rows = [row for item in history if isinstance(item, Change) for row in (item.old, item.new)]
     size = sum(CHANGE_OVERHEAD + len(row.v or "") for row in rows if row)
-    return size < plan.decoding_kilobytes * 512 and not plan.script.changes_catalog
+    return size < plan.layout.decoding_kilobytes * 512 and not plan.script.changes_catalog
 
 
 def predict(plan: Plan) -> model.Prediction:
@@ -45,13 +49,13 @@ def predict(plan: Plan) -> model.Prediction:
         model.Relation(
             leaf,
             tuple(
-                _model_row(table, row, identity=None)
-                for row in table.plan.local_rows
-                if table.leaf_of(row) == leaf
+                _model_row(state.table, row, identity=None)
+                for row in state.local_rows
+                if state.table.leaf_of(row) == leaf
             ),
         )
-        for table in plan.tables
-        for leaf in table.leaves()
+        for state in plan.used
+        for leaf in state.table.leaves()
     ]
     return model.predict(relations, _Walsender(plan).send(plan.script.history))
 
@@ -102,8 +106,9 @@ class _Walsender:
     """Turns the publisher's history into the messages that a subscriber gets."""
 
     def __init__(self, plan: Plan) -> None:
-        self._options = plan.subscription
-        self._tables = {table.name: table for table in plan.tables}
+        self._options = plan.layout.subscription
+        self._through_file = THROUGH_FILE.items() <= plan.scenario.subscriber_settings.items()
+        self._tables = {state.name: state.table for state in plan.used}
         self._xids = count(1)
         self._open: list[_Transaction] = []
         self._sent: list[model.Message] = []
@@ -149,7 +154,8 @@ class _Walsender:
         transaction.savepoints.append(next(self._xids))
 
     def _stream(self, transaction: _Transaction) -> None:
-        parallel = self._options.streaming == "parallel"
+        # Through a file, a parallel worker gets nothing until the transaction ends.
+        parallel = self._options.streaming == "parallel" and not self._through_file
         delivery = model.Delivery.PARALLEL if parallel else model.Delivery.SPOOLED
         xid, changes = transaction.xid, transaction.unsent
         self._sent += [model.StreamStart(xid, delivery), *changes, model.StreamStop(xid)]

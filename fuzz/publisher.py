@@ -1,12 +1,14 @@
 """Driving a publisher through a scenario."""
 
+import os
+import signal
 from collections.abc import Sequence
-from itertools import count
+from contextlib import suppress
 
-from flushcheck.errors import ScenarioError
+from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.normalise import Timeline, lsn
-from flushcheck.fuzz.replication import CREATE_PUBLICATION
+from flushcheck.fuzz.replication import create_publication
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Installation, Scratch
@@ -14,64 +16,72 @@ from flushcheck.postgres.waiting import wait_until
 
 _SETTINGS: Settings = {
     "wal_level": "logical",
-    "max_replication_slots": 16,
+    "max_replication_slots": 32,
     "max_wal_senders": 16,
     # A session that waits for another of the same scenario would wait for ever.
     "lock_timeout": "20s",
     "statement_timeout": "120s",
 }
+_START = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint, pg_current_wal_insert_lsn()"
+_WALSENDER = "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s AND active"
+_SENT = "SELECT stream_txns, total_txns FROM pg_stat_get_replication_slot(%s)"
+_PATIENCE = 60.0
 
 
 class Publisher(Node):
     def __init__(self, name: str, installation: Installation, scratch: Scratch) -> None:
         super().__init__(name, installation, scratch, _SETTINGS)
-        self._slot_numbers = count()
-        self._first_xid = 0
+        self._first_xid = self._start = 0
         self._step_ends: list[int] = []
-
-    def _initialise(self) -> None:
-        self.cluster.execute(CREATE_PUBLICATION)
-
-    def _drop_everything(self) -> None:
-        # A walsender that is still leaving keeps its slot until a later case.
-        self.cluster.rows(
-            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active"
-        )
-        super()._drop_everything()
 
     def set_up(self, scenario: Scenario) -> None:
         self._configure("publisher_settings", scenario.publisher_settings)
         self._set_up("publisher_setup", scenario.publisher_setup)
-        xid = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
-        self._first_xid = self.cluster.value(xid)
-        self._step_ends = []
+        self.run("publication", create_publication(scenario))
 
-    def create_slot(self, two_phase: bool) -> str:
-        name = f"slot_{next(self._slot_numbers)}"
-        create = "SELECT pg_create_logical_replication_slot(%s, 'pgoutput', false, %s)"
-        self.cluster.rows(create, name, two_phase)
-        return name
+    def start_timeline(self) -> None:
+        self._first_xid, start = self.cluster.rows(_START)[0]
+        self._start, self._step_ends = lsn(start), []
 
-    def run(self, number: int, step: Step) -> None:
+    def take(self, number: int, step: Step) -> None:
+        end = self._step_ends[-1] if self._step_ends else self._start
         if step.node == "publisher":
-            self._run(f"workload[{number}]", step.sql, step.session)
-        self._step_ends.append(lsn(self.cluster.value("SELECT pg_current_wal_insert_lsn()")))
+            self.run(f"workload[{number}]", step.sql, step.session)
+            # Positions that subscribers report are those of transactions' ends.
+            if self.is_idle(step.session):
+                end = lsn(self.cluster.value("SELECT pg_current_wal_insert_lsn()"))
+        self._step_ends.append(end)
 
-    def await_release(self, slot: str, seconds: float) -> bool:
+    def disconnect(self, slot: str) -> None:
+        self.cluster.rows(f"SELECT pg_terminate_backend(active_pid) FROM ({_WALSENDER})", slot)
+
+    def crash_and_recover(self) -> None:
+        self.cluster.mark()
+        # With its socket full, a walsender would hold up even an immediate shutdown for seconds.
+        for (pid,) in self.cluster.rows("SELECT pid FROM pg_stat_replication"):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.cluster.stop()
+        self.cluster.start()
+        # This record is how decoding learns that the open transactions are gone.
+        self.cluster.execute("SELECT pg_log_standby_snapshot()")
+
+    def await_release(self, slot: str) -> None:
         """A worker that starts before the last one's walsender has left logs an error."""
-        active = "SELECT active FROM pg_replication_slots WHERE slot_name = %s"
-        return wait_until(lambda: not self.cluster.value(active, slot), seconds)
+        if not wait_until(lambda: not self.cluster.value(_WALSENDER, slot), _PATIENCE):
+            raise ServerError(f"a walsender of the {self.cluster.name} never left")
 
     def require_finished(self, steps: Sequence[Step]) -> None:
-        for session in {step.session for step in steps}:
-            self._require_idle("workload", session)
-        if gid := self.cluster.value("SELECT gid FROM pg_prepared_xacts"):
+        for session in {step.session for step in steps if step.node == "publisher"}:
+            self.require_idle("workload", session)
+        prepares = any("PREPARE" in step.sql.upper() for step in steps)
+        if gid := prepares and self.cluster.value("SELECT gid FROM pg_prepared_xact()"):
             raise ScenarioError(f"workload: transaction {gid!r} is left prepared")
 
     def timeline(self, shared: bool) -> Timeline:
-        return Timeline(self._first_xid, tuple(self._step_ends), exact=shared)
+        return Timeline(self._first_xid, self._start, tuple(self._step_ends), exact=shared)
 
-    def streamed_share(self, slot: str) -> float:
-        """The share of transactions that went out while still in progress."""
-        share = "SELECT stream_txns::float / greatest(total_txns, 1) FROM pg_stat_replication_slots"
-        return float(self.cluster.value(f"{share} WHERE slot_name = %s", slot) or 0)
+    def transactions_sent(self, slot: str) -> tuple[int, int]:
+        """Those that went out while still in progress, and all."""
+        streamed, total = self.cluster.rows(_SENT, slot)[0]
+        return streamed, total

@@ -4,20 +4,34 @@ import re
 
 from psycopg import sql
 
-from flushcheck.fuzz.scenario import Settings, Step, Subscription
+from flushcheck.fuzz.scenario import Scenario, Settings, Step, Subscription
 
-CREATE_PUBLICATION = "CREATE PUBLICATION flushcheck FOR ALL TABLES"
 # Makes a leader hand changes to its parallel workers through a file.
 THROUGH_FILE: Settings = {"debug_logical_replication_streaming": "immediate"}
 ENABLE = "ALTER SUBSCRIPTION flushcheck ENABLE"
+# Without the lock, it could collide with a worker that is disabling the subscription itself.
+DISABLE = "LOCK pg_subscription IN EXCLUSIVE MODE; ALTER SUBSCRIPTION flushcheck DISABLE"
+REFRESH = "ALTER SUBSCRIPTION flushcheck REFRESH PUBLICATION"
 SKIP = "ALTER SUBSCRIPTION flushcheck SKIP (lsn = '{}')"
 SET_STREAMING = "ALTER SUBSCRIPTION flushcheck SET (streaming = {})"
 _ROLLBACK = re.compile(r"\b(ROLLBACK|ABORT)\b", re.IGNORECASE)
 
 
+def create_publication(scenario: Scenario) -> str:
+    return f"CREATE PUBLICATION flushcheck {scenario.publication}"
+
+
+def subscriber_settings(scenario: Scenario) -> Settings:
+    """The scenario's own, and those that its downstream servers need."""
+    needed: Settings = {"wal_level": "logical"} if scenario.cascade else {}
+    if scenario.standby:
+        needed |= {"wal_consistency_checking": "all", "wal_keep_size": "1GB"}
+    return needed | scenario.subscriber_settings
+
+
 def create_subscription(options: Subscription, conninfo: str, **more: str | bool) -> str:
     # disable_on_error keeps the first error the only one.
-    chosen = options.model_dump() | {"copy_data": False, "disable_on_error": True} | more
+    chosen = options.model_dump() | {"disable_on_error": True} | more
     pairs = ", ".join(f"{name} = {sql.quote(value)}" for name, value in chosen.items())
     return (
         f"CREATE SUBSCRIPTION flushcheck CONNECTION {sql.quote(conninfo)}"

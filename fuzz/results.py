@@ -1,7 +1,7 @@
 """All that a run has learned so far, and the verdict that this supports."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 
 from flushcheck.fuzz.findings import Findings
@@ -41,6 +41,10 @@ class Problem:
 class Results:
     # Generated cases that were compared, and in which the base received a change.
     cases: int = 0
+    digests: set[int] = field(default_factory=set)
+    # Of those, how many had each event, and the pairs of a feature and a reason to flush in them.
+    events: Counter[str] = field(default_factory=Counter)
+    combinations: set[tuple[str, str]] = field(default_factory=set)
     regressions: int = 0
     model_checked: int = 0
     # Behaviours of the spec that were compared, and those whose batches TLC then judged.
@@ -87,9 +91,16 @@ class Results:
 
     def absorb(self, other: "Results") -> None:
         self.regressions += other.regressions
+        self.cases += len(other.digests - self.digests)
+        self.digests |= other.digests
+        self.events += other.events
+        self.combinations |= other.combinations
+        self.model_checked += other.model_checked
+        self.fuzzing_seconds += other.fuzzing_seconds
+        self.shrinking_seconds += other.shrinking_seconds
         self.batches += other.batches
-        for problem in other.problems.values():
-            self.note(problem.blame, problem.summary, problem.scenario, problem.outcome)
+        for key, problem in other.problems.items():
+            self.problems.setdefault(key, replace(problem, count=0)).count += problem.count
         for finding in other.findings.by_harm():
             if not self.findings.explain(finding):
                 self.findings.add(finding)

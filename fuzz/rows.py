@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from hashlib import md5
 
 
@@ -16,8 +17,9 @@ class Key(Enum):
     HUGE = auto()
 
     def of(self, id_: int) -> int | None:
+        if self is Key.FRESH:
+            return id_
         return {
-            Key.FRESH: id_,
             Key.PREVIOUS: id_ - 1,
             Key.FIRST: 1,
             Key.NEGATIVE: -id_,
@@ -46,10 +48,13 @@ class Text:
     def of(self, id_: int) -> str | None:
         if self.width is None:
             return None
-        if self.compressible:
-            return "r" * max(self.width, 1) + str(id_)
-        pieces = (f"{id_}.{j}".encode() for j in range(1, self.width // 32 + 1))
-        return "".join(md5(piece, usedforsecurity=False).hexdigest() for piece in pieces)
+        return "r" * max(self.width, 1) + str(id_) if self.compressible else _noise(id_, self.width)
+
+
+@lru_cache(maxsize=512)
+def _noise(id_: int, width: int) -> str:
+    pieces = (f"{id_}.{j}".encode() for j in range(1, width // 32 + 1))
+    return "".join(md5(piece, usedforsecurity=False).hexdigest() for piece in pieces)
 
 
 @dataclass(frozen=True)

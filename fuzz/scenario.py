@@ -21,12 +21,17 @@ from flushcheck.errors import ScenarioError
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 16 * 2**20
 MAX_SESSIONS = 8
+_AFTER_SETUP = ("title", "workload", "probes", "flush_checks")
 
 Sql = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]+$")]
 SettingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][\w.]*$")]
 Settings = dict[SettingName, str | int]
 Streaming = Literal["off", "on", "parallel"]
-Restart = Literal["enable", "skip", "crash"]
+Event = Literal[
+    "enable", "skip", "terminate", "cancel", "disconnect", "crash", "restart_publisher", "measure"
+]
+Origin = Literal["any", "none"]
+ALL_TABLES = "FOR ALL TABLES"
 
 
 class _Strict(BaseModel):
@@ -40,39 +45,50 @@ class Subscription(_Strict):
     binary: bool = False
     two_phase: bool = False
     run_as_owner: bool = False
+    copy_data: bool = False
+    origin: Origin = "any"
 
 
 class Step(_Strict):
-    """A statement, or an event on the subscriber.
+    """A statement that must succeed, a query whose rows or error are compared, or an event.
 
     In a file, a bare string stands for a statement in the publisher's session 1.
     """
 
     sql: Sql = ""
+    query: Sql = ""
+    event: Event | None = None
     session: int = Field(default=1, ge=1, le=MAX_SESSIONS)
     node: Literal["publisher", "subscriber"] = "publisher"
-    event: Restart | None = None
+
+    @property
+    def statement(self) -> str:
+        return self.sql or self.query
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        if bool(self.sql) == bool(self.event):
-            raise ValueError("a step has either sql or an event")
-        if self.event and self.node != "subscriber":
-            raise ValueError('an event needs node = "subscriber"')
-        if self.session != 1 and self.node != "publisher":
-            raise ValueError("only the publisher has sessions")
+        if sum(map(bool, (self.sql, self.query, self.event))) != 1:
+            raise ValueError("a step has one of sql, query and event")
+        if not self.sql and self.node != "subscriber":
+            raise ValueError("a query or an event belongs to the subscriber")
+        if self.event and self.session != 1:
+            raise ValueError("an event has no session")
         return self
 
     @model_serializer
     def _shortest(self) -> str | dict[str, Any]:
-        if self.node == "subscriber":
-            return {"node": self.node} | (
-                {"event": self.event} if self.event else {"sql": self.sql}
-            )
-        return self.sql if self.session == 1 else {"session": self.session, "sql": self.sql}
+        if self.event:
+            return {"event": self.event}
+        fields: dict[str, Any] = {"node": self.node} if self.node == "subscriber" else {}
+        fields |= {"session": self.session} if self.session != 1 else {}
+        if not fields:
+            return self.sql
+        return fields | ({"sql": self.sql} if self.sql else {"query": self.query})
 
 
 def _step_table(step: object) -> object:
+    if isinstance(step, dict) and ("event" in step or "query" in step):
+        return {"node": "subscriber"} | step
     return {"sql": step} if isinstance(step, str) else step
 
 
@@ -82,10 +98,15 @@ class Scenario(_Strict):
     patched_publisher: bool = False
     publisher_setup: tuple[Sql, ...]
     subscriber_setup: tuple[Sql, ...]
+    # What follows the name in CREATE PUBLICATION.
+    publication: Sql = ALL_TABLES
     workload: tuple[Annotated[Step, BeforeValidator(_step_table)], ...]
     probes: tuple[Sql, ...] = ()
     # For a rule of the spec, a query that finds rows only if a batch has broken it.
     flush_checks: dict[SettingName, Sql] = {}
+    # Gives each subscriber one of its own, with this origin option.
+    cascade: Origin | None = None
+    standby: bool = False
     subscription: Subscription = Subscription()
     publisher_settings: Settings = {}
     subscriber_settings: Settings = {}
@@ -94,8 +115,13 @@ class Scenario(_Strict):
 
     @property
     def statements(self) -> list[str]:
-        steps = [step.event or step.sql for step in self.workload]
+        steps = [step.event or step.statement for step in self.workload]
         return [*self.publisher_setup, *self.subscriber_setup, *steps, *self.probes]
+
+    @property
+    def setting_up(self) -> dict[str, Any]:
+        """All that is decided before the first step."""
+        return {name: value for name, value in self if name not in _AFTER_SETUP}
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_defaults=True))

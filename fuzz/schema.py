@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
-from flushcheck.fuzz.features import SEEN_TABLE, Feature
+from flushcheck.fuzz.feature import Feature
+from flushcheck.fuzz.features import SEEN_TABLE
 from flushcheck.fuzz.rows import Row
+from flushcheck.fuzz.scenario import ALL_TABLES
 
 
 class Identity(Enum):
@@ -27,7 +29,8 @@ class Partitioning:
     prelude: tuple[str, ...] = ()
     # The last partition is made apart and attached, so that its column numbers differ.
     attached: bool = False
-    nested: bool = False
+    # The key of a partitioned table between the last partition and the root.
+    nested_by: str = ""
 
 
 def _odd_first(id_: int) -> int:
@@ -35,6 +38,10 @@ def _odd_first(id_: int) -> int:
 
 
 _ODD_AND_EVEN = ("FOR VALUES IN (1)", "DEFAULT")
+_ROUTES = (
+    "CREATE FUNCTION {t}_routes(int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS $$DECLARE"
+    " n bigint := count(*) FROM public.{t}; BEGIN RAISE NOTICE '% rows', n; RETURN n % 2; END$$"
+)
 _LOW = "FOR VALUES FROM (MINVALUE) TO"
 PARTITIONINGS = (
     Partitioning("range", "RANGE (id)", (f"{_LOW} (3)", "DEFAULT"), lambda id_: id_ >= 3),
@@ -46,24 +53,29 @@ PARTITIONINGS = (
         "range_with_gap", "RANGE ((k + 0))", (f"{_LOW} (4)", "FOR VALUES FROM (4) TO (9999)")
     ),
     Partitioning("attached", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, attached=True),
-    Partitioning("nested", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, nested=True),
+    Partitioning("nested", "LIST ((id % 2))", _ODD_AND_EVEN, _odd_first, nested_by="LIST (id)"),
     Partitioning(
         "many",
         "LIST ((id % 12))",
         (*(f"FOR VALUES IN ({n})" for n in range(11)), "DEFAULT"),
         lambda id_: id_ % 12,
     ),
+    Partitioning("user_function", "LIST ({t}_routes(id))", _ODD_AND_EVEN, prelude=(_ROUTES,)),
     Partitioning(
-        "user_function",
-        "LIST ({t}_routes(id))",
+        "nested_user_function",
+        "LIST ((id % 2))",
         _ODD_AND_EVEN,
-        prelude=(
-            "CREATE FUNCTION {t}_routes(int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql"
-            " AS $$BEGIN RETURN (SELECT count(*) FROM public.{t}) % 2; END$$",
-        ),
+        prelude=(_ROUTES,),
+        nested_by="LIST ({t}_routes(id))",
     ),
 )
-_STANDALONE = {"is_a_partition", "identity_column", "dropped_column", "virtual_column"}
+_STANDALONE = {
+    "is_a_partition",
+    "parent_key_reads",
+    "identity_column",
+    "dropped_column",
+    "virtual_column",
+}
 
 
 @dataclass(frozen=True)
@@ -77,10 +89,10 @@ class Use:
 class TablePlan:
     uses: tuple[Use, ...] = ()
     partitioning: Partitioning | None = None
-    # Without one, the table gets a primary key only if the workload updates or deletes.
+    # Without one, the workload neither updates nor deletes.
     identity: Identity | None = None
-    # The keys of rows that are on the subscriber beforehand.
-    local_keys: tuple[int, ...] = ()
+    # The subscriber has a column ready that the workload may add on the publisher.
+    awaits_column: bool = False
 
     @cached_property
     def compatible_uses(self) -> list[Use]:
@@ -90,13 +102,31 @@ class TablePlan:
                 taken.setdefault(use.feature.slot or use.feature.name, use)
         return list(taken.values())
 
-    @property
+    @cached_property
     def features(self) -> list[Feature]:
         return [use.feature for use in self.compatible_uses]
 
-    @property
-    def local_rows(self) -> list[Row]:
-        return [Row(key, key, "local") for key in self.local_keys]
+    @cached_property
+    def traits(self) -> frozenset[str]:
+        layout = [self.partitioning.name] if self.partitioning else []
+        return frozenset([*layout, *(feature.name for feature in self.features)])
+
+    @cached_property
+    def allows_updates(self) -> bool:
+        return bool(self.identity) and not any(f.forbids_updates for f in self.features)
+
+    @cached_property
+    def allows_truncate(self) -> bool:
+        return not any(feature.forbids_truncate for feature in self.features)
+
+    @cached_property
+    def reads_rows(self) -> bool:
+        routes = bool(self.partitioning and self.partitioning.prelude)
+        return routes or any(feature.reads_rows for feature in self.features)
+
+    @cached_property
+    def draws_from_a_sequence(self) -> bool:
+        return any(feature.draws_from_a_sequence for feature in self.features)
 
 
 @dataclass(frozen=True)
@@ -105,22 +135,33 @@ class Table:
 
     name: str
     plan: TablePlan
-    identity: Identity | None
-    # The workload adds this column on the publisher, so the subscriber has it ready.
-    awaits_column: bool
-    view: str
+    all_names: tuple[str, ...]
+
+    @property
+    def identity(self) -> Identity | None:
+        return self.plan.identity
+
+    @property
+    def published(self) -> str:
+        return " ".join([self.name, *(f.published for f in self.plan.features if f.published)])
 
     def publisher_statements(self) -> Iterator[str]:
         features = [feature for feature in self.plan.features if feature.publisher_column]
         yield from (text for feature in features for text in feature.publisher_prelude)
         columns = self._base_columns() | dict(filter(None, (f.publisher_column for f in features)))
-        yield f"CREATE TABLE {self.name} ({_definition(columns, self._identity_key(self.name))})"
+        create = f"CREATE TABLE {self.name} ({_definition(columns, self._identity_key(self.name))})"
+        if any(feature.publisher_partitions for feature in self.plan.features):
+            yield f"{create} PARTITION BY RANGE (id)"
+            yield f"CREATE TABLE {self.name}_low PARTITION OF {self.name} {_LOW} (4)"
+            yield f"CREATE TABLE {self.name}_high PARTITION OF {self.name} DEFAULT"
+        else:
+            yield create
         yield from self._identity_statements(self.name)
 
     def subscriber_definitions(self) -> Iterator[str]:
         for use in self.plan.compatible_uses:
-            yield from (self._filled(text, use) for text in use.feature.prelude)
-        columns = self._base_columns() | ({"added": "int"} if self.awaits_column else {})
+            yield from self.prelude_of(use)
+        columns = self._base_columns() | ({"added": "int"} if self.plan.awaits_column else {})
         for use in self.plan.compatible_uses:
             if use.feature.column:
                 name, definition = use.feature.column
@@ -137,16 +178,24 @@ class Table:
         for leaf in self.leaves():
             yield from self._identity_statements(leaf)
 
-    def subscriber_contents(self) -> Iterator[str]:
-        if rows := self.plan.local_rows:
-            values = ", ".join(f"({row.id}, {row.k}, '{row.v}')" for row in rows)
-            yield f"INSERT INTO {self.name} (id, k, v) VALUES {values}"
+    def subscriber_additions(self) -> Iterator[str]:
         # Attaching copies the table's columns as they are by then, so it comes last.
         for use in sorted(
-            self.plan.compatible_uses, key=lambda use: use.feature.name == "is_a_partition"
+            self.plan.compatible_uses, key=lambda use: use.feature.slot == "identity column"
         ):
-            for target in self._targets(use):
-                yield from (self._filled(text, use, target) for text in use.feature.statements)
+            yield from self.statements_of(use)
+
+    def prelude_of(self, use: Use) -> list[str]:
+        return [self._filled(text, use) for text in use.feature.prelude]
+
+    def statements_of(self, use: Use) -> list[str]:
+        feature = use.feature
+        pairs = [
+            *((feature.for_each_relation, on) for on in dict.fromkeys([self.name, *self.leaves()])),
+            *((feature.for_each_table, on) for on in self.all_names),
+            *((text, on) for on in self._targets(use) for text in feature.statements),
+        ]
+        return [self._filled(text, use, on) for text, on in pairs if text]
 
     def probes(self) -> list[str]:
         uses = self.plan.compatible_uses
@@ -200,10 +249,10 @@ class Table:
                 leaf == self.leaves()[-1],
                 self._constraints(leaf),
             )
-            if partitioning.nested and last:
+            if partitioning.nested_by and last:
                 parent = f"{self.name}_middle"
                 middle = f"CREATE TABLE {parent} PARTITION OF {self.name} {bound}"
-                yield f"{middle} PARTITION BY LIST (id)"
+                yield f"{middle} PARTITION BY {partitioning.nested_by.format(t=self.name)}"
             if partitioning.attached and last:
                 like = f"LIKE {parent} INCLUDING ALL EXCLUDING INDEXES"
                 yield f"CREATE TABLE {leaf} ({', '.join(['gone int', like, *constraints])})"
@@ -215,14 +264,14 @@ class Table:
 
     def _filled(self, text: str, use: Use, target: str = "") -> str:
         name = f"{self.name}_{use.feature.name}"
-        return text.format(t=self.name, on=target, name=name, view=self.view)
+        return text.format(t=self.name, on=target, name=name, view=_view_of(self.all_names))
 
 
 def _definition(columns: dict[str, str], constraints: list[str]) -> str:
     return ", ".join([*(f"{name} {kind}" for name, kind in columns.items()), *constraints])
 
 
-def view_of(names: Sequence[str]) -> str:
+def _view_of(names: Sequence[str]) -> str:
     """What user code reports of its surroundings: who it runs as, and the rows in each table."""
     return ", ".join(["current_user", *(f"(SELECT count(*) FROM public.{n})" for n in names)])
 
@@ -231,11 +280,24 @@ def publisher_setup(tables: Sequence[Table]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for table in tables for text in table.publisher_statements()))
 
 
+def publication(tables: Sequence[Table], omitted: Table | None) -> str:
+    listed = [table.published for table in tables if table is not omitted]
+    features = [feature for table in tables for feature in table.plan.features]
+    via_root = any(feature.publisher_partitions for feature in features)
+    chosen = f"FOR TABLE {', '.join(listed)}" if listed else ""
+    if listed == [table.name for table in tables]:
+        chosen = ALL_TABLES
+    # A publication of no table needs some clause too.
+    if via_root or not chosen:
+        return f"{chosen} WITH (publish_via_partition_root = {str(via_root).lower()})".lstrip()
+    return chosen
+
+
 def subscriber_setup(tables: Sequence[Table]) -> tuple[str, ...]:
-    """Every table exists before any has rows, because user code reads them all."""
+    """Every table exists before any has user code, because that reads them all."""
     statements = dict.fromkeys(
         [text for table in tables for text in table.subscriber_definitions()]
-        + [text for table in tables for text in table.subscriber_contents()]
+        + [text for table in tables for text in table.subscriber_additions()]
     )
     if SEEN_TABLE in statements and any(text.startswith("CREATE ROLE") for text in statements):
         return (*statements, "GRANT INSERT ON seen TO PUBLIC")

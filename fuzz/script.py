@@ -1,5 +1,6 @@
 """A workload being written: its SQL, and a history of the changes that the SQL makes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,7 +8,10 @@ from enum import Enum, auto
 
 from flushcheck.fuzz.replication import overflow
 from flushcheck.fuzz.rows import Row
-from flushcheck.fuzz.scenario import Step, Subscription
+from flushcheck.fuzz.scenario import Event, Step, Subscription
+from flushcheck.fuzz.schema import Table
+
+_MOST_ROWS_READ = 40
 
 
 class Ending(Enum):
@@ -15,6 +19,8 @@ class Ending(Enum):
     ROLLBACK = ("ROLLBACK",)
     COMMIT_PREPARED = ("PREPARE TRANSACTION 'x{}'", "COMMIT PREPARED 'x{}'")
     ROLLBACK_PREPARED = ("PREPARE TRANSACTION 'x{}'", "ROLLBACK PREPARED 'x{}'")
+    # The publisher crashes with the transaction open.
+    LOST = ()
 
     @property
     def prepares(self) -> bool:
@@ -47,14 +53,17 @@ History = list[Change | Mark | Ending]
 
 @dataclass(eq=False)
 class TableState:
-    name: str
-    allows_updates: bool
-    allows_truncate: bool
+    table: Table
     used: bool = False
     next_id: int = 1
     rows: dict[int, Row] = field(default_factory=dict)
-    needs_identity: bool = False
+    # Those that were on the subscriber before the first change.
+    local_rows: list[Row] = field(default_factory=list)
     gains_column: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.table.name
 
     @property
     def target(self) -> str:
@@ -65,9 +74,10 @@ class TableState:
         return range(self.next_id - count, self.next_id)
 
     def changeable(self, age: int) -> Row | None:
-        row = self.rows.get(self.next_id - 1 - age) if self.allows_updates else None
-        self.needs_identity |= row is not None
-        return row
+        return self.rows.get(self.next_id - 1 - age) if self.table.plan.allows_updates else None
+
+    def affordable(self, count: int) -> int:
+        return min(count, _MOST_ROWS_READ) if self.table.plan.reads_rows else count
 
 
 @dataclass
@@ -85,12 +95,23 @@ class Script:
     tables: list[TableState]
     subscription: Subscription
     decoding_kilobytes: int
+    # The statements that set up the subscriber.
+    setup: tuple[str, ...]
+    # Work will be sent again, and then has no barriers to keep its timing from mattering.
+    restarts: bool = False
+    # Apply may be waiting for a local transaction, so a barrier says nothing of what was sent.
+    held: bool = False
     steps: list[Step] = field(default_factory=list)
     history: History = field(default_factory=list)
     # Whether the history tells everything that reaches the subscriber.
     predictable: bool = True
     overflows: bool = False
     changes_catalog: bool = False
+    # Whether deleting rows, and a column that was added, brings the tables back as they were.
+    reversible: bool = True
+    # What ended a run of inserts, with each table that had rows in it.
+    flush_points: set[tuple[TableState, str]] = field(default_factory=set)
+    _run: Counter[TableState] = field(default_factory=Counter)
     _open: list[_Open] = field(default_factory=list)
     _begun: int = 0
     _last_table: int = 0
@@ -105,13 +126,29 @@ class Script:
     def statement(self, sql: str) -> None:
         self.steps.append(Step(sql=sql, session=len(self._open)))
 
+    def local(self, query: str, session: int = 1) -> None:
+        self.steps.append(Step(node="subscriber", query=query, session=session))
+
+    def event(self, event: Event) -> None:
+        self.predictable = False
+        self.steps.append(Step(node="subscriber", event=event))
+
+    def end_run(self, reason: str) -> None:
+        self.flush_points |= {(table, reason) for table, rows in self._run.items() if rows > 1}
+        self._run.clear()
+
     def change(self, table: TableState, old: Row | None, new: Row | None) -> None:
+        if old:
+            self.end_run("update" if new else "delete")
+        else:
+            self._run[table] += 1
         self.history.append(Change(table.name, old, new))
         row = old or new
         assert row is not None
         self._put(table, {row.id: new}, undoable=True)
 
     def truncate(self, table: TableState) -> None:
+        self.end_run("truncate")
         self.lock()
         self.statement(f"TRUNCATE {table.name}")
         self.history.append(Change(table.name, None, None))
@@ -135,6 +172,7 @@ class Script:
             self._put(table, rows, undoable=False)
 
     def savepoint(self) -> None:
+        self.end_run("savepoint")
         self.statement(f"SAVEPOINT s{len(self._open[-1].undo)}")
         self._open[-1].undo.append([])
         self.history.append(Mark.SAVEPOINT)
@@ -152,24 +190,38 @@ class Script:
         undo = self._open[-1].undo
         # Decoding DDL that a subtransaction undid can fail an assertion in stock PostgreSQL,
         # depending on which catalog pages happen to be pruned.
-        if len(undo) - 1 > self._open[-1].ddl_depth:
+        if len(undo) - 1 > self._open[-1].ddl_depth and self._may_roll_back:
+            self.end_run("savepoint")
             self._undo_level()
             self.statement(f"ROLLBACK TO s{len(undo)}")
             # The savepoint outlives the rollback.
             undo.append([])
             self.history.append(Mark.ROLLBACK_TO)
 
+    @property
+    def _may_roll_back(self) -> bool:
+        """Whether a parallel worker meets rows that are later undone must not be left to timing."""
+        return not (self.held or (self.restarts and self.subscription.streaming == "parallel"))
+
+    @property
+    def holds_table_lock(self) -> bool:
+        return any(transaction.holds_table_lock for transaction in self._open)
+
     def overflow(self) -> None:
+        self.end_run("overflow")
         self.overflows = True
         self.statement(overflow(self.decoding_kilobytes))
         self.history.append(Mark.OVERFLOW)
 
     def may_begin(self) -> bool:
         """A second transaction must not wait for the first, which is waiting for it to end."""
-        return not any(transaction.holds_table_lock for transaction in self._open)
+        features = (feature for state in self.tables for feature in state.table.plan.features)
+        alone = self.restarts or any(feature.forbids_interleaving for feature in features)
+        return not (self.holds_table_lock or (self._open and alone))
 
     @contextmanager
     def transaction(self, ending: Ending) -> Iterator[None]:
+        ending = ending if ending.commits or self._may_roll_back else Ending.COMMIT
         # Two transactions with changes left to stream would race in their parallel workers.
         if self._open and self.subscription.streaming == "parallel":
             self.overflow()
@@ -183,6 +235,7 @@ class Script:
         self._open.pop()
 
     def _end(self, ending: Ending, start: int) -> None:
+        self.end_run("prepare" if ending.prepares else "commit")
         self.history.append(ending)
         body = self.steps[start + 1 :]
         if not body or (
@@ -190,6 +243,8 @@ class Script:
         ):
             del self.steps[start]
             return
+        if ending is Ending.LOST:
+            self.event("restart_publisher")
         for statement in ending.value:
             self.statement(statement.format(self._open[-1].number))
         while not ending.commits and self._open[-1].undo:

@@ -1,22 +1,20 @@
-"""Fuzzing: rounds of Hypothesis, each of which ends in shrinking if it finds a new cause."""
+"""Fuzzing on one testbed: run each case that is drawn, and shrink each new cause."""
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
-
-import hypothesis
-from hypothesis import HealthCheck, Phase, Verbosity
-from hypothesis.strategies import SearchStrategy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from flushcheck.errors import ScenarioError
 from flushcheck.events import Listener, Progress, Stage
-from flushcheck.fuzz import generate, oracle
+from flushcheck.fuzz import oracle
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.findings import Finding
-from flushcheck.fuzz.judge import judge
+from flushcheck.fuzz.generate.rounds import Draw, Rounds
+from flushcheck.fuzz.judge import judge, suspect
+from flushcheck.fuzz.needs import events
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.plan import Plan
 from flushcheck.fuzz.results import Blame, Results
@@ -24,48 +22,17 @@ from flushcheck.fuzz.shrink import Shrinker
 from flushcheck.fuzz.swarm import Swarm
 from flushcheck.fuzz.testbed import Testbed
 
-# The simplest plan, and one more. Further ones would mostly be mutations of that.
-_EXAMPLES_PER_ROUND = 2
 
-
-class _Interesting(Exception):
-    """Tells Hypothesis to shrink this example."""
-
-
-class _RoundOver(BaseException):
-    """Not an Exception, so that Hypothesis lets it through at once."""
-
-
-def explore(strategy: SearchStrategy[Plan], seed: int, visit: Callable[[Plan], bool]) -> None:
-    """Visit drawn plans; once `visit` is true of one, visit simpler and simpler ones."""
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=_EXAMPLES_PER_ROUND,
-        phases=[Phase.generate, Phase.shrink],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
+def status(results: Results, seconds: float) -> Progress:
+    return Progress(
+        f"{results.fuzzing_seconds:.0f} of {seconds:.0f} s: {results.cases} cases,"
+        f" {results.batches.total()} batches, {len(results.findings)} findings"
     )
-    @hypothesis.given(strategy)
-    def test(plan: Plan) -> None:
-        try:
-            interesting = visit(plan)
-        except Exception as error:
-            # Hypothesis would take a broken server for a failing example, and shrink that.
-            raise _RoundOver from error
-        if interesting:
-            raise _Interesting
 
-    try:
-        with suppress(_Interesting):
-            test()
-    except _RoundOver as over:
-        if over.__cause__:
-            raise over.__cause__ from None
+
+def announcement(finding: Finding) -> Stage:
+    size = len(finding.scenario.statements)
+    return Stage(f"Found, in {size} statements: {finding.difference.summary}")
 
 
 @dataclass
@@ -75,85 +42,66 @@ class Search:
     results: Results
     listener: Listener
     seconds: float
-    # Stop at this many findings.
+    # Stop once this many have been found.
     enough: float = math.inf
-    _tried: set[int] = field(default_factory=set)
-    _shrinker: Shrinker | None = None
-    _clock: float = 0.0
+    shrinks: bool = True
 
     def run(self, seed: int) -> None:
-        swarm, findings = Swarm(seed), self.results.findings
-        findings.seek_plainer_witnesses()
-        self._clock = time.monotonic()
-        while self.results.fuzzing_seconds < self.seconds and len(findings) < self.enough:
-            swarm.masked = bool(findings)
-            strategy = generate.plans(swarm, self.abilities)
-            explore(strategy, swarm.random.getrandbits(64), self._visit)
-            if self._shrinker:
-                self._keep(self._shrinker.finish())
-            self._tick()
+        results = self.results
+        rounds = Rounds(Swarm(seed, results.combinations), self.abilities)
+        draws, found = iter(rounds), 0
+        while results.fuzzing_seconds < self.seconds and found < self.enough:
+            rounds.swarm.masked = bool(results.findings)
+            with self._timed("fuzzing_seconds"):
+                draw = next(draws)
+                finding = self._try(draw, rounds)
+            if finding:
+                found += 1
+                # Kept now, in case the run is interrupted.
+                results.findings.add(finding)
+                if self.shrinks:
+                    with self._timed("shrinking_seconds"):
+                        self._shrink(finding, draw)
 
-    def _tick(self) -> None:
-        before, self._clock = self._clock, time.monotonic()
-        if self._shrinker:
-            self.results.shrinking_seconds += self._clock - before
-        else:
-            self.results.fuzzing_seconds += self._clock - before
+    @contextmanager
+    def _timed(self, total: str) -> Iterator[None]:
+        start = time.monotonic()
+        yield
+        setattr(self.results, total, getattr(self.results, total) + time.monotonic() - start)
 
-    def _visit(self, plan: Plan) -> bool:
-        if self._shrinker:
-            if not self._shrinker.wants_proposals:
-                raise _RoundOver
-            return self._shrinker.accepts(plan)
-        self._tick()
-        if self.results.fuzzing_seconds >= self.seconds:
-            raise _RoundOver
-        if finding := self._try(plan):
-            self._tick()
-            # Kept now, in case the run is interrupted.
-            self.results.findings.add(finding)
-            self.listener(Progress(f"shrinking: {finding.difference.summary}"))
-            self._shrinker = Shrinker(self.testbed, finding, plan, self._shrinking_allowance())
-        return finding is not None
-
-    def _try(self, plan: Plan) -> Finding | None:
-        scenario = plan.scenario
-        identity = hash(scenario.to_toml())
-        if identity in self._tried or not scenario.workload:
-            return None
-        self._tried.add(identity)
+    def _try(self, draw: Draw, rounds: Rounds) -> Finding | None:
+        scenario = draw.plan.scenario
         try:
-            outcome = self.testbed.run(scenario)
+            outcome = self.testbed.run_standing(scenario, draw.cleanup)
         except ScenarioError as error:
             reason = str(error).partition(" says: ")[2].partition("\n")[0] or str(error)
             self.results.note(Blame.TESTBED, f"generated SQL was refused: {reason}", scenario, None)
             return None
+        rounds.learn(draw, outcome.base)
         if not base_fault(outcome.base):
-            self.results.cases += outcome.base.received_changes
-            self._check_model(plan, outcome)
-        self.listener(Progress(self._status()))
+            self._count(draw.plan, outcome)
+        if suspect(scenario, outcome):
+            rounds.met_a_difference()
+        self.listener(status(self.results, self.seconds))
         return judge(self.testbed, self.results, scenario, outcome)
 
-    def _check_model(self, plan: Plan, outcome: Outcome) -> None:
-        if oracle.in_scope(plan):
-            self.results.model_checked += 1
-            if mismatch := oracle.mismatch(plan, outcome.base):
-                self.results.note(Blame.TESTBED, mismatch, plan.scenario, outcome)
+    def _count(self, plan: Plan, outcome: Outcome) -> None:
+        results, modelled = self.results, oracle.in_scope(plan)
+        if modelled and (mismatch := oracle.mismatch(plan, outcome.base)):
+            results.note(Blame.TESTBED, mismatch, plan.scenario, outcome)
+        if outcome.base.received_changes and (digest := plan.digest) not in results.digests:
+            results.digests.add(digest)
+            results.cases += 1
+            results.model_checked += modelled
+            results.events.update(events(plan.scenario))
+            results.combinations |= plan.combinations
 
-    def _shrinking_allowance(self) -> float:
-        """A minute a finding, and less once a patch has had ten minutes of them."""
-        return 60.0 if self.results.shrinking_seconds < 600 else 5.0
-
-    def _keep(self, finding: Finding) -> None:
-        self.results.findings.add(finding)
-        size = len(finding.scenario.statements)
-        self.listener(Stage(f"Found, in {size} statements: {finding.difference.summary}"))
-        self._tick()
-        self._shrinker = None
-
-    def _status(self) -> str:
-        results = self.results
-        return (
-            f"{results.fuzzing_seconds:.0f} of {self.seconds:.0f} s: {results.cases} cases,"
-            f" {results.batches.total()} batches, {len(results.findings)} findings"
-        )
+    def _shrink(self, finding: Finding, draw: Draw) -> None:
+        self.listener(Progress(f"shrinking: {finding.difference.summary}"))
+        # A minute a finding, and less once a patch has had ten minutes of them.
+        allowance = 60.0 if self.results.shrinking_seconds < 600 else 5.0
+        shrinker = Shrinker(self.testbed, finding, allowance)
+        shrinker.simplify(draw)
+        smallest = shrinker.finish()
+        self.results.findings.add(smallest)
+        self.listener(announcement(smallest))

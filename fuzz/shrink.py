@@ -1,9 +1,12 @@
 """Shrinking a finding: judging what Hypothesis proposes, then trimming what is left."""
 
+import sys
 import time
 
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz.findings import Finding
+from flushcheck.fuzz.generate.drawing import StopShrinking, shrink
+from flushcheck.fuzz.generate.rounds import Draw
 from flushcheck.fuzz.judge import confirm, suspect, with_backtrace
 from flushcheck.fuzz.plan import Plan
 from flushcheck.fuzz.scenario import Scenario
@@ -14,13 +17,10 @@ _HYPOTHESIS_SHARE = 0.3
 
 
 class Shrinker:
-    def __init__(
-        self, testbed: Testbed, finding: Finding, plan: Plan | None, seconds: float
-    ) -> None:
-        """Without the plan that the finding came from, it can only be trimmed."""
+    def __init__(self, testbed: Testbed, finding: Finding, seconds: float) -> None:
         self._testbed = testbed
         self._original = self._best = finding
-        self._size = plan.size if plan else (0, 0, 0)
+        self._size = (sys.maxsize, 0, 0)
         self._start, self._seconds = time.monotonic(), seconds
         # Many draws mean one scenario, and Hypothesis must get the same answer for each.
         self._answers = {finding.scenario.to_toml(): True}
@@ -29,12 +29,18 @@ class Shrinker:
     def _spent(self) -> float:
         return (time.monotonic() - self._start) / self._seconds
 
-    @property
-    def wants_proposals(self) -> bool:
-        return self._spent < _HYPOTHESIS_SHARE
+    def simplify(self, draw: Draw) -> None:
+        """Have Hypothesis shrink the plan that the finding came from."""
+        shrink(
+            draw.parts, lambda layout, steps: self._accepts(Plan(layout, steps, draw.plan.focus))
+        )
 
-    def accepts(self, plan: Plan) -> bool:
+    def _accepts(self, plan: Plan) -> bool:
         """Whether the plan has the finding's symptom, and is no larger than the best so far."""
+        if self._spent > _HYPOTHESIS_SHARE:
+            raise StopShrinking
+        if not plan.inserts:
+            return False
         text = plan.scenario.to_toml()
         if text not in self._answers:
             self._answers[text] = plan.size <= self._size and self._improves(plan.scenario)

@@ -4,12 +4,18 @@ Any list of steps is valid, so Hypothesis may delete and reorder them freely: a 
 no sense where it stands writes nothing.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Protocol
 
 from flushcheck.fuzz.rows import Key, Row, Text, literal
-from flushcheck.fuzz.script import Ending, Script
+from flushcheck.fuzz.script import Ending, Script, TableState
+
+# COPY's limits, which every batching patch so far has borrowed.
+ROW_LIMIT = 1000
+BYTE_LIMIT = 65536
+_MOST_BYTES = 6 * BYTE_LIMIT
 
 
 class Action(Protocol):
@@ -41,7 +47,9 @@ class Run:
 
     def write(self, script: Script) -> None:
         table = script.table(self.table)
-        ids = table.new_ids(self.count)
+        ids = table.new_ids(
+            table.affordable(min(self.count, _MOST_BYTES // (self.text.width or 1)))
+        )
         if self.copy:
             text = Text()
             program = f"seq {ids[0]} {ids[-1]} | sed ''s/.*/&,&,r&/''"
@@ -54,6 +62,8 @@ class Run:
             )
         for id_ in ids:
             script.change(table, None, Row(id_, id_, text.of(id_)))
+        if len(ids) * max(text.width or 0, BYTE_LIMIT // ROW_LIMIT) >= BYTE_LIMIT:
+            script.end_run("limit")
 
 
 @dataclass(frozen=True)
@@ -63,19 +73,23 @@ class Alternate:
     count: int
 
     def write(self, script: Script) -> None:
-        inserts = []
-        tables = map(script.table, range(len(script.tables)))
-        firsts = {table: table.new_ids(self.count)[0] for table in tables}
-        for table, first in firsts.items():
-            id_ = f"(i + {first})"
-            inserts.append(f"INSERT INTO {table.target} VALUES ({id_}, {id_}, {Text().sql(id_)});")
-        script.statement(
-            f"DO $$BEGIN FOR i IN 0..{self.count - 1} LOOP {' '.join(inserts)} END LOOP; END$$"
-        )
-        for offset in range(self.count):
+        tables = list(map(script.table, range(len(script.tables))))
+        count = min(table.affordable(self.count) for table in tables)
+        firsts = {table: table.new_ids(count)[0] for table in tables}
+        script.statement(in_turn(firsts, count))
+        for offset in range(count):
             for table, first in firsts.items():
                 number = first + offset
                 script.change(table, None, Row(number, number, Text().of(number)))
+        script.end_run("switch")
+
+
+def in_turn(first_ids: Mapping[TableState, int], count: int) -> str:
+    inserts = []
+    for table, first in first_ids.items():
+        id_ = f"(i + {first})"
+        inserts.append(f"INSERT INTO {table.target} VALUES ({id_}, {id_}, {Text().sql(id_)});")
+    return f"DO $$BEGIN FOR i IN 0..{count - 1} LOOP {' '.join(inserts)} END LOOP; END$$"
 
 
 @dataclass(frozen=True)
@@ -126,12 +140,14 @@ class Truncate:
     table: int | None
 
     def write(self, script: Script) -> None:
-        if (table := script.table(self.table)).allows_truncate:
+        table = script.table(self.table)
+        # A local reader would wait for apply's lock, while apply waits for the reader's.
+        if table.table.plan.allows_truncate and not script.held:
             script.truncate(table)
 
 
 class Alteration(Enum):
-    SET_OPTION = "SET (fillfactor = 90)"
+    SET_OPTION = "ALTER COLUMN v SET STATISTICS 90"
     ADD_COLUMN = "ADD COLUMN IF NOT EXISTS added int DEFAULT 5"
     DROP_COLUMN = "DROP COLUMN IF EXISTS added"
     MOVE_COLUMN = "DROP COLUMN k, ADD COLUMN k int"
@@ -145,6 +161,10 @@ class Alter:
 
     def write(self, script: Script) -> None:
         table = script.table(self.table)
+        if self.alteration is Alteration.ADD_COLUMN and not table.table.plan.awaits_column:
+            return
+        script.end_run("ddl")
+        script.reversible &= self.alteration is not Alteration.MOVE_COLUMN
         table.gains_column |= self.alteration is Alteration.ADD_COLUMN
         # Both change old rows without sending the change.
         script.predictable &= self.alteration not in (Alteration.MOVE_COLUMN, Alteration.ADD_COLUMN)

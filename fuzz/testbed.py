@@ -1,13 +1,18 @@
-"""The servers of a run. Each scenario gets new tables, slots and workers on them."""
+"""The servers of a run, and what is left standing on them from one case to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from flushcheck.fuzz.case import Case, Side
+from flushcheck.fuzz.case import Case
+from flushcheck.fuzz.compare import base_fault, first_difference
+from flushcheck.fuzz.downstream import Downstream
+from flushcheck.fuzz.lockstep import Lockstep
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.publisher import Publisher
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.scenario import Scenario, Step
+from flushcheck.fuzz.side import Link, Side
 from flushcheck.fuzz.stock import leader_lost_the_race, with_blame_settled
 from flushcheck.fuzz.subscriber import Subscriber
 from flushcheck.postgres.cluster import Settings
@@ -21,18 +26,34 @@ _CAREFUL_GRACE = 15.0
 _TRIES = 5
 
 
+@dataclass(frozen=True)
+class _Standing:
+    scenario: Scenario
+    links: tuple[Link, Link]
+    history: tuple[Step, ...]
+
+
 class Testbed:
     __test__ = False
 
     def __init__(self, builds: Builds, folder: Scratch, pool: ThreadPoolExecutor) -> None:
-        base, candidate = folder.installation(builds.base), folder.installation(builds.candidate)
+        # Subscribers with one system identifier would give their sync slots the same names.
+        base = folder.installation(builds.base)
+        candidate = folder.installation(builds.candidate, system="candidate")
         self.publisher = Publisher("publisher", base, folder)
         self.patched_publisher = Publisher("candidate publisher", candidate, folder)
         self.base = Subscriber("base subscriber", base, folder)
         self.candidate = Subscriber("candidate subscriber", candidate, folder)
-        self.nodes = (self.publisher, self.patched_publisher, self.base, self.candidate)
-        self.folder = folder
+        self._downstream = {n: Downstream(n, base, folder) for n in (self.base, self.candidate)}
+        self.nodes = [self.publisher, self.patched_publisher, self.base, self.candidate]
+        self.nodes += [servers.cascaded for servers in self._downstream.values()]
+        self.clusters = [node.cluster for node in self.nodes]
+        self.clusters += [servers.standby for servers in self._downstream.values()]
+        self.builds, self.folder = builds, folder
+        # The steps that the workers had been through before the last scenario's own.
+        self.history: tuple[Step, ...] = ()
         self._pool = pool
+        self._standing: _Standing | None = None
 
     def restart_candidate(self, settings: Settings) -> None:
         """From the next case on, the candidate's servers start with these settings."""
@@ -41,9 +62,26 @@ class Testbed:
             node.spoil()
 
     def run(self, scenario: Scenario, *, careful: bool = False, backtrace: bool = False) -> Outcome:
-        """A careful run has servers to itself, and waits longer before it calls a hang."""
+        """Run it on new tables and a new subscription.
+
+        A careful run has servers to itself, and waits longer before it calls a hang.
+        """
+        self._standing = None
+        return self._run(scenario, None, careful, backtrace)
+
+    def run_standing(self, scenario: Scenario, cleanup: Sequence[Step] | None) -> Outcome:
+        """Run it on the last one's tables and subscription, if they were set up alike.
+
+        `cleanup` is a promise that the workload changes no definition on the subscriber, and that
+        these steps undo all else. Without it, nothing is left for the next scenario.
+        """
+        return self._run(scenario, cleanup, careful=False, backtrace=False)
+
+    def _run(
+        self, scenario: Scenario, cleanup: Sequence[Step] | None, careful: bool, backtrace: bool
+    ) -> Outcome:
         for _ in range(_TRIES):
-            outcome = self._run_once(scenario, careful, backtrace)
+            outcome = self._run_once(scenario, cleanup, careful, backtrace)
             sides = (outcome.base, self.base), (outcome.candidate, self.candidate)
             if not any(
                 seen.crash and leader_lost_the_race(node.cluster.log()) for seen, node in sides
@@ -51,14 +89,20 @@ class Testbed:
                 break
         return with_blame_settled(outcome)
 
-    def _run_once(self, scenario: Scenario, careful: bool, backtrace: bool) -> Outcome:
-        sender = self.patched_publisher if scenario.patched_publisher else self.publisher
-        sides = Side(self.publisher, self.base), Side(sender, self.candidate)
-        case = Case(scenario, *sides, self._pool, _CAREFUL_GRACE if careful else _GRACE, backtrace)
+    def _run_once(
+        self, scenario: Scenario, cleanup: Sequence[Step] | None, careful: bool, backtrace: bool
+    ) -> Outcome:
         if careful:
             self._spoil()
+        standing = self._take_standing(scenario)
+        links = standing.links if standing else self._links(scenario)
+        case = Case(scenario, self._lockstep(links, careful, backtrace))
         try:
-            return case.run()
+            if standing:
+                case.take_over()
+            else:
+                case.set_up()
+            outcome = case.run(leave_standing=cleanup is not None, thorough=careful)
         except BaseException:
             self._spoil()
             raise
@@ -66,6 +110,35 @@ class Testbed:
             # Stored SQL can leave things behind that dropping the schema doesn't reach.
             if careful:
                 self._spoil()
+            self.folder.require_room()
+        alike = not (base_fault(outcome.base) or first_difference(outcome.base, outcome.candidate))
+        if cleanup is not None and alike:
+            history = (*self.history, *scenario.workload, *cleanup) if links[0].running else ()
+            self._standing = _Standing(scenario, links, history)
+            Case(scenario, self._lockstep(links, careful, backtrace)).hand_over(cleanup)
+        return outcome
+
+    def _lockstep(self, links: tuple[Link, Link], careful: bool, backtrace: bool) -> Lockstep:
+        grace = _CAREFUL_GRACE if careful else _GRACE
+        return Lockstep(Side(links[0]), Side(links[1]), self._pool, grace, backtrace)
+
+    def _take_standing(self, scenario: Scenario) -> _Standing | None:
+        standing, self._standing = self._standing, None
+        self.history = ()
+        if standing is None or standing.scenario.setting_up != scenario.setting_up:
+            return None
+        if any(link.publisher.spoilt or link.subscriber.spoilt for link in standing.links):
+            return None
+        self.history = standing.history
+        return standing
+
+    def _links(self, scenario: Scenario) -> tuple[Link, Link]:
+        def link(publisher: Publisher, subscriber: Subscriber) -> Link:
+            shared, streaming = not scenario.patched_publisher, scenario.subscription.streaming
+            return Link(publisher, subscriber, self._downstream[subscriber], shared, streaming)
+
+        sender = self.patched_publisher if scenario.patched_publisher else self.publisher
+        return link(self.publisher, self.base), link(sender, self.candidate)
 
     def _spoil(self) -> None:
         for node in self.nodes:
@@ -80,8 +153,8 @@ def start_testbed(builds: Builds) -> Iterator[Testbed]:
         try:
             yield testbed
         finally:
-            for node in testbed.nodes:
-                node.cluster.kill()
+            for cluster in testbed.clusters:
+                cluster.kill()
             pool.shutdown(cancel_futures=True)
-            for node in testbed.nodes:
-                node.cluster.stop()
+            for cluster in testbed.clusters:
+                cluster.stop()

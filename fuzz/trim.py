@@ -22,6 +22,7 @@ def trimmed(scenario: Scenario) -> Iterator[Scenario]:
     for name in dict.fromkeys(_CREATED.findall("\n".join(scenario.statements))):
         yield _without(scenario, re.compile(rf"(?<!public\.)\b{name}\b").search)
     yield _without(scenario, _SAVEPOINT.match)
+    yield _with(scenario, "workload", tuple(s for s in scenario.workload if s.node == "publisher"))
     yield from _shorter_workloads(scenario)
     yield _without(scenario, _TRANSACTION.match)
     for field in _SQL_FIELDS:
@@ -39,8 +40,9 @@ def _plainer_options(scenario: Scenario) -> Iterator[Scenario]:
     for field in _SETTINGS_FIELDS:
         if getattr(scenario, field):
             yield _with(scenario, field, {})
-    if scenario.patched_publisher:
-        yield _with(scenario, "patched_publisher", False)
+    for field in ("patched_publisher", "publication", "cascade", "standby"):
+        if getattr(scenario, field) != (plain := Scenario.model_fields[field].default):
+            yield _with(scenario, field, plain)
 
 
 def _shorter_workloads(scenario: Scenario) -> Iterator[Scenario]:
@@ -48,7 +50,7 @@ def _shorter_workloads(scenario: Scenario) -> Iterator[Scenario]:
     steps = scenario.workload
     begins: dict[int, int] = {}
     for number, step in enumerate(steps):
-        if step.sql == "BEGIN":
+        if step.sql == "BEGIN" and step.node == "publisher":
             begins[step.session] = number
         elif _ENDING.match(step.sql) and step.session in begins:
             yield _with(scenario, "workload", steps[: begins[step.session]] + steps[number + 1 :])
@@ -71,4 +73,4 @@ def _with(scenario: Scenario, field: str, value: object) -> Scenario:
 
 
 def _sql(item: str | Step) -> str:
-    return item if isinstance(item, str) else item.sql
+    return item if isinstance(item, str) else item.statement

@@ -23,7 +23,7 @@ modified by origin "pg_16400" in transaction 750 at 2027-01-02 10:00:00.123+00.
 [logical replication apply worker|23505] CONTEXT:  processing remote data for replication origin \
 "pg_16400" during message type "INSERT" in transaction 901, finished at 0/150
 """
-TIMELINE = Timeline(first_xid=900, step_ends=(0x100, 0x200, 0x300), exact=True)
+TIMELINE = Timeline(first_xid=900, start=0, step_ends=(0x100, 0x200, 0x300), exact=True)
 
 
 def entry(text=LOG, timeline=TIMELINE):

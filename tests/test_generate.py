@@ -2,25 +2,38 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
+from random import Random
+from typing import get_args
 
 import pytest
+from hypothesis import strategies as st
 
-from flushcheck.fuzz import generate, oracle
+from flushcheck.fuzz import oracle
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import base_fault, first_difference
+from flushcheck.fuzz.episodes import LocalRow
 from flushcheck.fuzz.features import FEATURES
+from flushcheck.fuzz.generate.drawing import Drawer, shrink
+from flushcheck.fuzz.generate.rounds import Rounds
 from flushcheck.fuzz.limits import Limit
-from flushcheck.fuzz.plan import Plan
+from flushcheck.fuzz.needs import events
+from flushcheck.fuzz.plan import Layout, Plan, Workload
 from flushcheck.fuzz.rows import Key, Text
+from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.schema import PARTITIONINGS, Identity, TablePlan, Use
-from flushcheck.fuzz.search import explore
 from flushcheck.fuzz.steps import Delete, Insert, Run, Transaction, Update
 from flushcheck.fuzz.swarm import Swarm
 
-WORKLOAD = (
+TRANSACTIONS = (
     Transaction((Run(0, 4, Text(), copy=True), Update(0, 0, Text(1400)), Delete(0, 1))),
     Transaction((Insert(0, tuple((key, Text()) for key in Key)),)),
 )
+
+
+def plan_on(*uses, partitioning=None, identity=Identity.PRIMARY_KEY, local=()):
+    layout = Layout((TablePlan(uses, partitioning, identity),))
+    return Plan(layout, Workload(TRANSACTIONS, local_rows=tuple(LocalRow(0, n) for n in local)))
 
 
 def assert_sound(testbed, plan):
@@ -34,18 +47,18 @@ def assert_sound(testbed, plan):
 
 @pytest.mark.parametrize("name", FEATURES)
 def test_each_feature_on_a_table_and_on_a_partition(testbed, name):
-    assert_sound(testbed, Plan((TablePlan((Use(FEATURES[name]),), local_keys=(8,)),), WORKLOAD))
-    assert_sound(testbed, Plan((TablePlan((Use(FEATURES[name], 1),), PARTITIONINGS[4]),), WORKLOAD))
+    assert_sound(testbed, plan_on(Use(FEATURES[name]), local=[8]))
+    assert_sound(testbed, plan_on(Use(FEATURES[name], 1), partitioning=PARTITIONINGS[4]))
 
 
 @pytest.mark.parametrize("partitioning", PARTITIONINGS, ids=lambda each: each.name)
 @pytest.mark.parametrize("identity", Identity)
 def test_each_partitioning_with_each_identity(testbed, partitioning, identity):
-    assert_sound(testbed, Plan((TablePlan((), partitioning, identity, (8,)),), WORKLOAD))
+    assert_sound(testbed, plan_on(partitioning=partitioning, identity=identity, local=[8]))
 
 
 def test_the_model_check_can_fail(testbed):
-    plan = Plan((TablePlan((Use(FEATURES["unique"]),)),), WORKLOAD)
+    plan = plan_on(Use(FEATURES["unique"]))
     base = testbed.run(plan.scenario).base
     assert oracle.in_scope(plan)
     assert "predicts 23505" in oracle.mismatch(plan, replace(base, error=None))
@@ -53,20 +66,36 @@ def test_the_model_check_can_fail(testbed):
     assert "other rows" in oracle.mismatch(plan, replace(base, tables=emptied))
 
 
-def drawn(seed, rounds, abilities):
-    swarm, plans = Swarm(seed), []
-    for _ in range(rounds):
-        explore(generate.plans(swarm, abilities), swarm.random.getrandbits(64), plans.append)
-    return plans
+def drawn(seed, cases, abilities):
+    return [draw.plan for draw in islice(Rounds(Swarm(seed), abilities), cases)]
 
 
 def test_a_seed_fixes_the_cases():
-    first, again, other = ([p.scenario for p in drawn(n, 3, Abilities())] for n in (1, 1, 2))
+    first, again, other = ([p.scenario for p in drawn(n, 5, Abilities())] for n in (1, 1, 2))
     assert first == again != other
 
 
-def test_only_what_the_servers_have_is_drawn():
+def test_only_what_the_servers_have_is_drawn_and_every_event_is():
     limit = Limit("batch_rows", lowest=1, default=1000)
-    scenarios = [plan.scenario for plan in drawn(1, 200, Abilities(major=17, limits=(limit,)))]
-    assert not any("VIRTUAL" in s.to_toml() or s.patched_publisher for s in scenarios)
-    assert any(s.candidate_settings.get("batch_rows") == 2 for s in scenarios)
+    scenarios = [plan.scenario for plan in drawn(1, 1500, Abilities(major=17, limits=(limit,)))]
+    assert not any("VIRTUAL" in " ".join(s.statements) or s.patched_publisher for s in scenarios)
+    assert any(s.candidate_settings.get("batch_rows", 9) < 8 for s in scenarios)
+    others = {"table sync", "local transaction", "local DDL", "cascade", "standby"}
+    assert set().union(*map(events, scenarios)) == {*get_args(Event), *others}
+
+
+def test_the_swarm_leans_towards_what_a_table_has_not_met():
+    swarm = Swarm(1, seen={("gin", "update")})
+    swarm.traits = ["gin"]
+    picks = Counter(swarm.prefers({"update": 1, "delete": 1}) for _ in range(3000))
+    assert picks["delete"] > 1.7 * picks["update"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_what_was_drawn_apart_is_shrunk_together(seed):
+    drawer = Drawer(Random(seed))
+    parts = [drawer.draw(st.integers(3, 900)), drawer.draw(st.lists(st.booleans(), min_size=1))]
+    offered = []
+    shrink(parts, lambda *values: offered.append(values) or True)
+    assert offered[0] == tuple(part.value for part in parts)
+    assert offered[-1] == (3, [False])

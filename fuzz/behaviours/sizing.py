@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from flushcheck.fuzz.behaviours.behaviour import Behaviour
-from flushcheck.fuzz.generate import BYTE_LIMIT, ROW_LIMIT
 from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.scenario import Settings
+from flushcheck.fuzz.steps import BYTE_LIMIT, ROW_LIMIT
 from flushcheck.model import Action, Rule
 
 _SMALL_ROWS, _SMALL_BYTES = 4, 1024

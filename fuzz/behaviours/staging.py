@@ -11,7 +11,7 @@ from flushcheck.fuzz.behaviours.tables import INVALID, Tables
 from flushcheck.fuzz.oracle import CHANGE_OVERHEAD
 from flushcheck.fuzz.plan import SMALLEST_DECODING_KILOBYTES
 from flushcheck.fuzz.replication import overflow
-from flushcheck.fuzz.scenario import Restart, Scenario, Step, Streaming, Subscription
+from flushcheck.fuzz.scenario import Event, Scenario, Step, Streaming, Subscription
 from flushcheck.model import TOP_LEVEL, Action
 from flushcheck.model.bounds import LOCAL_KEY
 from flushcheck.spec.printed import Fields
@@ -62,7 +62,7 @@ def stage(behaviour: Behaviour, thresholds: Thresholds) -> Staged:
     return Staged(behaviour, sized, scenario, positions)
 
 
-def _event(event: Restart) -> Step:
+def _event(event: Event) -> Step:
     return Step(node="subscriber", event=event)
 
 

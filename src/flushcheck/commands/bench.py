@@ -4,11 +4,13 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 
+from flushcheck.bench.harness import time_harnesses
 from flushcheck.bench.rounds import measure
 from flushcheck.bench.workloads import DEFAULT_ROWS, WORKLOADS
 from flushcheck.commands.options import add_subject, chosen_subject, positive
 from flushcheck.postgres.scratch import scratch
 from flushcheck.report.bench import bench_json, bench_text
+from flushcheck.report.harness import harness_json, harness_text
 from flushcheck.report.progress import progress
 
 # Two publishers and a subscriber, each with its table and its WAL.
@@ -31,11 +33,37 @@ def configure(parser: ArgumentParser) -> None:
         help=f"rows of the narrow workload; slower ones take a share (default: {DEFAULT_ROWS})",
     )
     parser.add_argument("--rounds", type=positive, default=3, metavar="N", help="default: 3")
+    parser.add_argument(
+        "--harness",
+        action="store_true",
+        help="instead, time the fuzzer's harness against one that sets up anew for each case",
+    )
+    parser.add_argument(
+        "--cases", type=positive, default=600, metavar="N", help="for --harness (default: 600)"
+    )
+    parser.add_argument(
+        "--seed", type=int, default=1, metavar="N", help="for --harness (default: 1)"
+    )
     parser.add_argument("--json", action="store_true", help="print every trial as JSON")
     add_subject(parser)
 
 
 def run(options: Namespace) -> int:
+    return _time_harness(options) if options.harness else _time_apply(options)
+
+
+def _time_harness(options: Namespace) -> int:
+    with progress() as listener:
+        builds = chosen_subject(options, listener).builds("assert", listener)
+        race = time_harnesses(builds, options.cases, options.seed, listener)
+    if options.json:
+        print(json.dumps(harness_json(builds.description, race), indent=2))
+    else:
+        print(f"Subject: {builds.description}\n{harness_text(race)}")
+    return 1 if race.disagreements else 0
+
+
+def _time_apply(options: Namespace) -> int:
     with progress() as listener:
         builds = chosen_subject(options, listener).builds("release", listener)
         with scratch(room=2**30 + options.rows * _BYTES_PER_ROW) as folder:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flushcheck.commands.options import add_subject, chosen_subject, seconds
+from flushcheck.commands.workers import Spread, add_workers, chosen_spread
 from flushcheck.errors import FlushcheckError, SpecError, UsageError
 from flushcheck.events import Listener, Stage
 from flushcheck.fuzz.abilities import probe
@@ -49,13 +50,14 @@ def configure(parser: ArgumentParser) -> None:
         default="assert",
         help="coverage lists the patch's lines not reached; sanitize adds ASan and UBSan",
     )
+    add_workers(parser)
     add_subject(parser)
 
 
 def run(options: Namespace) -> int:
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
     regressions = [] if options.no_regressions else load_all([regressions_folder()])
-    with progress() as listener:
+    with progress() as listener, chosen_spread(options) as spread:
         subject = chosen_subject(options, listener)
         if options.profile != "assert" and not isinstance(subject, Sources):
             raise UsageError("--profile needs source to build, not existing installations")
@@ -66,7 +68,7 @@ def run(options: Namespace) -> int:
             run = Run(builds.description, seed, probe(testbed, builds), Results())
             listener(Stage(f"Checking {run.subject}, on PostgreSQL {run.abilities.base_version}"))
             try:
-                _test(testbed, run, regressions, options.seconds, listener)
+                _test(testbed, run, regressions, options.seconds, spread, listener)
             except KeyboardInterrupt:
                 run.results.cut_short = "the run was interrupted"
             except (FlushcheckError, OSError) as error:
@@ -87,7 +89,12 @@ def _check_spec(listener: Listener) -> None:
 
 
 def _test(
-    testbed: Testbed, run: Run, regressions: list[Stored], seconds: float, listener: Listener
+    testbed: Testbed,
+    run: Run,
+    regressions: list[Stored],
+    seconds: float,
+    spread: Spread,
+    listener: Listener,
 ) -> None:
     if regressions:
         listener(Stage(f"Replaying {plural(len(regressions), 'stored scenario')}"))
@@ -100,7 +107,7 @@ def _test(
     listener(Stage(f"Acting out {plural(len(behaviours), 'behaviour')} of the spec"))
     BehaviourRun(testbed, run.abilities, run.results, listener).run(behaviours)
     listener(Stage(f"Fuzzing for {seconds:g} s with seed {run.seed}"))
-    Search(testbed, run.abilities, run.results, listener, seconds).run(run.seed)
+    spread.fuzz(Search(testbed, run.abilities, run.results, listener, seconds), run.seed)
     if not (run.results.cases or regressions):
         run.results.cut_short = "no case was compared"
 

@@ -52,8 +52,11 @@ def run(options: Namespace) -> int:
 
                 score.refuted = fault.rule and hunt.refuted_property(fault.rule)
                 for seed in options.seed or [1]:
-                    catch = hunt.fuzz(testbed, abilities, fault, seed, options.seconds, relay)
-                    score.catches.append(catch)
+                    # Shrinking takes longer than finding, and one size says enough.
+                    shrinks = not any(score.catches)
+                    score.catches.append(
+                        hunt.fuzz(testbed, abilities, fault, seed, options.seconds, relay, shrinks)
+                    )
                 score.upstream = hunt.failing_test(suite, fault.settings) if suite else None
             if not options.json:
                 print(table.row(score, options.upstream), flush=True)

@@ -3,13 +3,16 @@
 import resource
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
+from psycopg.errors import error_from_result
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
 from psycopg.rows import TupleRow
 
 from flushcheck.errors import ServerError
@@ -23,6 +26,16 @@ Connection = psycopg.Connection[TupleRow]
 Settings = Mapping[str, str | int]
 OLDEST_VERSION = 17
 _PATIENCE = 120
+
+
+def text_rows(result: PGresult) -> Iterator[tuple[str | None, ...]]:
+    """Values stay as the server prints them, so that no conversion can hide a difference."""
+    columns = range(result.nfields)
+    for row in range(result.ntuples):
+        cells = [result.get_value(row, column) for column in columns]
+        yield tuple(
+            cell if cell is None else cell.decode(errors="backslashreplace") for cell in cells
+        )
 
 
 class Cluster:
@@ -54,6 +67,7 @@ class Cluster:
         self._dump_core = False
         self._process: subprocess.Popen[bytes] | None = None
         self._sessions: dict[int, Connection] = {}
+        self._awaits_result = False
 
     @property
     def running(self) -> bool:
@@ -71,6 +85,15 @@ class Cluster:
         self._overrides = {}
         self._dump_core = dump_core
         self.start()
+
+    def copy_from(self, primary: "Cluster") -> None:
+        """Take a base backup, from which `start` makes a standby."""
+        self.discard()
+        program = self.installation.prefix / "bin/pg_basebackup"
+        options = ["--checkpoint=fast", "--wal-method=none", "--no-sync", "--no-manifest", "-R"]
+        self._scratch.run([program, *options, "-d", primary.conninfo, "-D", self.data])
+        for lock in self.data.glob(".s.PGSQL.*"):
+            lock.unlink()
 
     def start(self) -> None:
         prefix = self.installation.prefix
@@ -107,6 +130,7 @@ class Cluster:
     def stop(self) -> None:
         self.kill()
         self._process = None
+        self._awaits_result = False
         while self._sessions:
             self._sessions.popitem()[1].close()
 
@@ -116,6 +140,7 @@ class Cluster:
 
     def session(self, number: int = 0) -> Connection:
         """A standing connection. Number 0 is the harness's own."""
+        self.finish()
         if number not in self._sessions:
             self._sessions[number] = psycopg.connect(
                 self.conninfo, autocommit=True, prepare_threshold=None, client_encoding="UTF8"
@@ -125,6 +150,23 @@ class Cluster:
     def execute(self, statement: str | sql.Composed, session: int = 0) -> psycopg.Cursor[TupleRow]:
         query = statement.encode() if isinstance(statement, str) else statement
         return self.session(session).execute(query)
+
+    def begin(self, statements: str) -> None:
+        """Start on the statements. The next use of any session waits for them."""
+        self.session().pgconn.send_query(statements.encode())
+        self._awaits_result = True
+
+    def finish(self) -> None:
+        if self._awaits_result:
+            self._awaits_result = False
+            for result in list(iter(self._sessions[0].pgconn.get_result, None)):
+                if result.status == ExecStatus.FATAL_ERROR:
+                    raise error_from_result(result)
+
+    def results(self, statements: str, session: int = 0) -> list[PGresult]:
+        """What each of the statements returns, unconverted."""
+        cursor = self.execute(statements, session)
+        return [result for each in cursor.results() if (result := each.pgresult)]
 
     def rows(self, query: str, *parameters: object) -> Sequence[TupleRow]:
         """Run one of the harness's recurring queries."""

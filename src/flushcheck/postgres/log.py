@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 LINE_PREFIX = "[%b|%e] "
+NO_REASON = "the server went down without a message"
 _LINE = re.compile(r"^\[([^|\n]*)\|(\w{5})\] (\w+):  (.*(?:\n\t.*)*)", re.MULTILINE)
 _FIELDS = {"DETAIL", "HINT", "CONTEXT", "QUERY", "STATEMENT", "LOCATION", "BACKTRACE"}
 
@@ -44,9 +45,10 @@ def crash_reason(log: str) -> str:
         r"^SUMMARY: (AddressSanitizer: .*)",
         r"^(\S+: runtime error: [a-z -]+[a-z])",
         r"(PANIC:  .*)",
+        r"^\[startup\|\w+\] (FATAL:  [a-z ]+[a-z])",
         r"\(PID \d+\) (was terminated by signal .*|exited with exit code (?!1$)\d+)",
     )
     for pattern in patterns:
         if found := re.search(pattern, log, re.MULTILINE):
             return found[1].removeprefix("was ")
-    return "the server went down without a message"
+    return NO_REASON

@@ -15,6 +15,8 @@ from flushcheck.errors import ServerError
 from flushcheck.processes import attempt, last_lines, release, spawn
 
 _RAM_DISK = Path("/dev/shm")
+# More than a failed write gives back when it is undone.
+_LEAST_ROOM = 64 * 2**20
 # Only we can enter the folder with the sockets, but any local user can reach a TCP port.
 _AUTHENTICATION = ("--auth-local=trust", "--auth-host=scram-sha-256")
 # A report must end in a crash. PostgreSQL frees little at exit, and measures its own stack.
@@ -36,14 +38,15 @@ class Installation:
 class Scratch:
     root: Path
     _cleanup: ExitStack
-    _installations: dict[Path, Installation] = field(default_factory=dict)
+    _installations: dict[tuple[Path, str], Installation] = field(default_factory=dict)
 
     @property
     def coverage_counts(self) -> Path:
         return self.root / "coverage"
 
-    def installation(self, prefix: Path) -> Installation:
-        if prefix not in self._installations:
+    def installation(self, prefix: Path, system: str = "") -> Installation:
+        """Each `system` has its own template, and so its own system identifier."""
+        if (prefix, system) not in self._installations:
             template = Path(tempfile.mkdtemp(prefix="template-", dir=self.root))
             hand_over(template)
             usable = self._reachable(prefix)
@@ -52,8 +55,13 @@ class Scratch:
             # Every process parses this file at each reload, and it is nearly all comments.
             conf = template / "postgresql.conf"
             conf.write_text("".join(re.findall(r"(?m)^\w.*\n", conf.read_text())))
-            self._installations[prefix] = Installation(usable, template)
-        return self._installations[prefix]
+            self._installations[prefix, system] = Installation(usable, template)
+        return self._installations[prefix, system]
+
+    def require_room(self) -> None:
+        """On a full disk a server can die or fail without a word in its log."""
+        if shutil.disk_usage(self.root).free < _LEAST_ROOM:
+            raise ServerError(f"the disk that holds {self.root} is full")
 
     def process_options(self, prefix: Path | None = None) -> dict[str, Any]:
         """How to start a server's program: away from root, and from the user's settings."""

@@ -14,4 +14,4 @@ def wait_until(condition: Callable[[], object], seconds: float) -> bool:
             return True
         if waited > seconds:
             return False
-        time.sleep(min(0.001 + waited / 10, 0.05))
+        time.sleep(min(0.0002 + waited / 10, 0.05))

@@ -31,8 +31,9 @@ def row(score: Score, upstream: bool) -> str:
     kinds = dict.fromkeys(catch.kind if catch else "SURVIVED" for catch in score.catches)
     figures = [
         " / ".join(str(getattr(catch, name)) if catch else "-" for catch in score.catches)
-        for name in ("seconds", "cases", "statements")
+        for name in ("seconds", "cases")
     ]
+    figures.append(str(next((catch.statements for catch in score.catches if catch), "-")))
     tlc = score.refuted or ("NOTHING" if score.fault.rule else "-")
     cells = [score.fault.name, score.fault.rule or "-", tlc, ", ".join(kinds), *figures]
     return _row([*cells, score.upstream or "passes"] if upstream else cells)

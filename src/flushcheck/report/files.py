@@ -63,6 +63,8 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "seed": run.seed,
         "cases": results.cases,
         "model_checked_cases": results.model_checked,
+        "cases_by_event": dict(results.events.most_common()),
+        "combinations": len(results.combinations),
         "regressions": results.regressions,
         "seconds": round(results.fuzzing_seconds, 1),
         "shrinking_seconds": round(results.shrinking_seconds, 1),

@@ -6,16 +6,25 @@ from itertools import pairwise
 from psycopg import sql
 
 from flushcheck.fuzz.replication import (
-    CREATE_PUBLICATION,
     ENABLE,
     SET_STREAMING,
     SKIP,
+    create_publication,
     create_subscription,
     needs_barrier,
+    subscriber_settings,
 )
 from flushcheck.fuzz.scenario import Scenario, Settings, Step
 
 _PLACEHOLDER = "PUBLISHER"
+_EVENTS = {
+    "crash": "pg_ctl restart --mode=immediate",
+    "terminate": "pg_terminate_backend() on each apply worker",
+    "cancel": "pg_cancel_backend() on each apply worker that is not a parallel one",
+    "disconnect": "pg_terminate_backend() on its walsender",
+    "restart_publisher": "pg_ctl restart --mode=immediate, on its publisher",
+    "measure": "note VmPeak in /proc/PID/status of the apply worker",
+}
 
 
 def publisher_script(scenario: Scenario) -> str:
@@ -23,7 +32,7 @@ def publisher_script(scenario: Scenario) -> str:
     lines = [
         f"-- Run on {build}, with wal_level = logical and max_prepared_transactions above 0.",
         *_settings(scenario.publisher_settings),
-        *map(_terminated, [*scenario.publisher_setup, CREATE_PUBLICATION]),
+        *map(_terminated, [*scenario.publisher_setup, create_publication(scenario)]),
         "",
         "-- Now run subscriber.sql on the subscriber, and then the rest of this file.",
         *_workload(scenario),
@@ -35,7 +44,7 @@ def subscriber_script(scenario: Scenario) -> str:
     subscribe = create_subscription(scenario.subscription, _PLACEHOLDER)
     lines = [
         "-- Run with psql -v publisher=CONNINFO, with max_prepared_transactions above 0.",
-        *_settings(scenario.subscriber_settings | scenario.candidate_settings),
+        *_settings(subscriber_settings(scenario) | scenario.candidate_settings),
         *map(_terminated, scenario.subscriber_setup),
         _terminated(subscribe.replace(sql.quote(_PLACEHOLDER), ":'publisher'")),
     ]
@@ -57,7 +66,7 @@ def _workload(scenario: Scenario) -> Iterator[str]:
         if needs_barrier(previous, step):
             yield "-- Wait here until the subscriber has caught up."
         if step.node == "subscriber":
-            yield "-- On the subscriber:"
+            yield "-- On the subscriber:" if step.event else _in_session(step)
             for text in _by_hand(step, scenario):
                 yield from (f"--   {line}" for line in text.splitlines())
             continue
@@ -67,16 +76,22 @@ def _workload(scenario: Scenario) -> Iterator[str]:
         yield _terminated(step.sql)
 
 
+def _in_session(step: Step) -> str:
+    return f"-- On the subscriber, in session {step.session}:"
+
+
 def _by_hand(step: Step, scenario: Scenario) -> Iterator[str]:
-    if step.event == "crash":
-        yield "pg_ctl restart --mode=immediate"
+    if step.event in _EVENTS:
+        yield _EVENTS[step.event]
+        if step.event not in ("crash", "measure"):
+            yield f"and if that disables the subscription: {ENABLE};"
         return
     if step.event == "skip":
         if scenario.subscription.streaming == "parallel":
             yield f"{SET_STREAMING.format('on')}; {ENABLE};"
             yield f"and once it has failed again: {SET_STREAMING.format('parallel')};"
         yield _terminated(SKIP.format("<the LSN after 'finished at' in the log>"))
-    yield _terminated(step.sql or ENABLE)
+    yield _terminated(step.statement or ENABLE)
 
 
 def _settings(settings: Settings) -> Iterator[str]:

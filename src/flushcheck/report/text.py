@@ -53,7 +53,8 @@ def _scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
     options = scenario.subscription.model_dump(exclude_defaults=True)
     options |= scenario.publisher_settings | scenario.subscriber_settings
     options |= scenario.candidate_settings
-    options |= {"patched_publisher": True} if scenario.patched_publisher else {}
+    more = {"patched_publisher", "publication", "cascade", "standby"}
+    options |= scenario.model_dump(include=more, exclude_defaults=True)
     yield "options", ", ".join(f"{name} = {value!s}" for name, value in options.items())
     yield "subscriber", "\n".join(f"{statement};" for statement in scenario.subscriber_setup)
     steps = map(_step_text, scenario.workload)
@@ -62,7 +63,8 @@ def _scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
 
 def _step_text(step: Step) -> str:
     if step.node == "subscriber":
-        return f"-- on the subscriber: {step.event or step.sql}"
+        session = f", in session {step.session}" if step.session > 1 else ""
+        return f"-- on the subscriber{session}: {step.event or step.statement}"
     return f"{step.sql};" + (f"  -- session {step.session}" if step.session > 1 else "")
 
 
@@ -81,6 +83,9 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
         tested.insert(0, f"{cases} in {results.fuzzing_seconds:.0f} s ({checked})")
     joint = ", " if results.behaviours else " and "
     lines = [f"{headline} Compared {joint.join(tested)}.", _batches(results), *_reasons(results)]
+    if results.events:
+        counts = (f"{count:,} {event}" for event, count in results.events.most_common())
+        lines.append(f"Cases with events: {', '.join(counts)}.")
     if results.findings and results.cut_short:
         lines.append(f"There may be more: {results.cut_short}.")
     return "\n".join([*lines, *(f"Not checked: {gap}." for gap in gaps)])

@@ -1,0 +1,103 @@
+"""Servers that read a subscriber's WAL: a cascaded subscriber, and a physical standby."""
+
+from dataclasses import replace
+
+import psycopg
+from psycopg import sql
+
+from flushcheck.errors import ServerError
+from flushcheck.fuzz.node import SETTINGS
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.observe import Catalog, read_catalog, read_tables
+from flushcheck.fuzz.scenario import Origin, Scenario, Subscription
+from flushcheck.fuzz.subscriber import Subscriber
+from flushcheck.postgres import log
+from flushcheck.postgres.cluster import Cluster
+from flushcheck.postgres.scratch import Installation, Scratch
+from flushcheck.postgres.waiting import wait_until
+
+_PATIENCE = 60.0
+# For each published table, one that takes any of its rows, and finds them by the same columns.
+# A column of its own keeps the order of arrival, except where it would spoil a search by all.
+_TEXT_TABLES = """
+SELECT format('CREATE TABLE %%s (%%s); ALTER TABLE %%1$s REPLICA IDENTITY %%3$s', c.oid::regclass,
+    concat_ws(', ', string_agg(format('%%I text', attname), ', '),
+        CASE WHEN relreplident <> 'f' THEN '"arrived as" bigint DEFAULT nextval(''arrivals'')' END,
+        'PRIMARY KEY (' || string_agg(quote_ident(attname), ', ')
+            FILTER (WHERE attnum = ANY (indkey)) || ')'),
+    CASE relreplident WHEN 'f' THEN 'FULL' ELSE 'DEFAULT' END)
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+LEFT JOIN pg_index ON indexrelid = pg_get_replica_identity_index(c.oid)
+WHERE c.oid >= 16384 AND relkind = 'r' AND relpersistence = 'p' AND attgenerated = ''
+GROUP BY c.oid, relreplident
+"""
+
+
+class Downstream:
+    def __init__(self, upstream: Subscriber, base: Installation, scratch: Scratch) -> None:
+        """The cascaded subscriber is unpatched, and the standby runs its primary's build."""
+        name, installation = upstream.cluster.name, upstream.cluster.installation
+        self.cascaded = Subscriber(f"{name} cascade", base, scratch)
+        self.standby = Cluster(f"{name} standby", installation, scratch, SETTINGS)
+        self._upstream = upstream
+        self._slot = ""
+
+    def prepare(self, scenario: Scenario) -> None:
+        if scenario.cascade:
+            self._upstream.cluster.execute("CREATE PUBLICATION flushcheck FOR ALL TABLES")
+            self._slot = self._upstream.create_slot()
+        if scenario.standby:
+            self.standby.copy_from(self._upstream.cluster)
+
+    def follow(self, scenario: Scenario, catalog: Catalog) -> dict[str, Observation]:
+        """Have each read all the WAL since `prepare`."""
+        seen = {"cascaded subscriber": self._cascade(scenario.cascade)} if scenario.cascade else {}
+        return seen | ({"standby": self._replay(catalog)} if scenario.standby else {})
+
+    def _cascade(self, origin: Origin) -> Observation:
+        upstream, node = self._upstream.cluster, self.cascaded
+        copy = Scenario(
+            format_version=1,
+            publisher_setup=(),
+            subscriber_setup=(
+                "CREATE SEQUENCE arrivals",
+                *(text for (text,) in upstream.rows(_TEXT_TABLES)),
+            ),
+            workload=(),
+            subscription=Subscription(origin=origin),
+        )
+        node.reset()
+        node.set_up(copy)
+        mark = upstream.mark()
+        node.subscribe(copy, upstream.conninfo, self._slot)
+        if not node.catch_up(mark, _PATIENCE):
+            node.spoil()
+            return Observation(hang=node.activity())
+        node.disable()
+        wait_until(lambda: not node.has_workers(), _PATIENCE)
+        # If decoding has crashed the upstream server, this says so.
+        upstream.mark()
+        # The rest of an error is in terms of the upstream server's own xids and positions.
+        errors = [
+            log.Entry("", entry.severity, entry.sqlstate, entry.message.partition("\n")[0])
+            for entry in log.parse(node.cluster.log())
+            if entry.severity == "ERROR"
+        ]
+        tables = read_tables(node.cluster, read_catalog(node.cluster))
+        tables = {name: replace(table, subscribed=True) for name, table in tables.items()}
+        return Observation(error=next(iter(errors), None), tables=tables)
+
+    def _replay(self, catalog: Catalog) -> Observation:
+        standby = self.standby
+        replayed = f"SELECT pg_last_wal_replay_lsn() >= {sql.quote(self._upstream.cluster.mark())}"
+        try:
+            standby.start()
+            if not wait_until(lambda: standby.value(replayed), _PATIENCE):
+                return Observation(hang="replay never reaches the end of the WAL")
+            return Observation(tables=read_tables(standby, [t for t in catalog if t.logged]))
+        except (ServerError, psycopg.OperationalError):
+            if not standby.went_down() or log.crash_reason(standby.log()) == log.NO_REASON:
+                raise
+            return Observation(crash=log.crash_reason(standby.log()))
+        finally:
+            standby.discard()

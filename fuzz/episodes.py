@@ -1,0 +1,215 @@
+"""Things that happen to a subscriber while it applies. A generated case has one at most."""
+
+from dataclasses import dataclass
+
+from flushcheck.fuzz.replication import REFRESH
+from flushcheck.fuzz.rows import Row, Text
+from flushcheck.fuzz.scenario import Event, Step
+from flushcheck.fuzz.schema import Use
+from flushcheck.fuzz.script import Ending, Script, TableState
+from flushcheck.fuzz.steps import Action, Run, Transaction, in_turn
+
+# Each is four times the last, and the first is beyond any likely batch.
+_LENGTHS = (1500, 6000, 24000)
+# More than a socket holds, so that the cut falls inside the transaction.
+_FLOOD = 2500, Text(120)
+_CUTS = ("disconnect", "restart_publisher")
+
+
+def _insert_locally(table: TableState, key: int) -> str:
+    statement = f"INSERT INTO {table.target} VALUES ({key}, {key}, 'local')"
+    if "foreign_key" in table.table.plan.traits:
+        return f"SET LOCAL session_replication_role = replica; {statement}"
+    return statement
+
+
+def _read(script: Script) -> None:
+    counts = (f"(SELECT count(*) FROM {table.name})" for table in script.tables if table.used)
+    script.local(f"SELECT {', '.join(counts)}")
+
+
+@dataclass(frozen=True)
+class LocalRow:
+    """A row that is on the subscriber before the first change."""
+
+    table: int
+    key: int
+
+    def write(self, script: Script) -> None:
+        table, row = script.table(self.table), Row(self.key, self.key, "local")
+        if row not in table.local_rows:
+            table.local_rows.append(row)
+            script.local(_insert_locally(table, self.key))
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Local transactions that each insert a key that is about to arrive."""
+
+    offsets: tuple[int, ...]
+
+    def statements(self, script: Script, table: TableState) -> list[str]:
+        return [_insert_locally(table, table.next_id + offset) for offset in self.offsets]
+
+
+@dataclass(frozen=True)
+class Lock:
+    leaf: int | None
+
+    def statements(self, script: Script, table: TableState) -> list[str]:
+        leaves = table.table.leaves()
+        name = table.name if self.leaf is None else leaves[self.leaf % len(leaves)]
+        return [f"LOCK TABLE {name} IN SHARE MODE"]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """DDL that gives the subscriber's table one more feature."""
+
+    use: Use
+
+    def statements(self, script: Script, table: TableState) -> list[str]:
+        script.reversible = False
+        prelude = [text for text in table.table.prelude_of(self.use) if text not in script.setup]
+        # Not all DDL takes a lock, and without one apply may or may not notice it in time.
+        lock = f"LOCK TABLE {table.name} IN SHARE MODE" if self.use.leaf is None else ""
+        return ["; ".join(filter(None, [lock, *prelude, *table.table.statements_of(self.use)]))]
+
+
+@dataclass(frozen=True)
+class Between:
+    """Local work that commits between two transactions, with a way out of any error it causes."""
+
+    table: int
+    work: Keys | Definition
+    actions: tuple[Action, ...]
+    way_out: Event | None = None
+    removes_local_rows: bool = False
+
+    def write(self, script: Script) -> None:
+        script.predictable = False
+        Transaction((Run(self.table, 6, Text()),)).write(script)
+        table = script.table(self.table)
+        for statement in self.work.statements(script, table):
+            script.local(statement)
+        Transaction((Run(self.table, 8, Text()), *self.actions)).write(script)
+        if self.way_out:
+            script.flush_points.add((table, self.way_out))
+            if self.removes_local_rows:
+                script.local(f"DELETE FROM {table.name} WHERE v = 'local'")
+            script.event(self.way_out)
+
+
+@dataclass(frozen=True)
+class Held:
+    """Local transactions stop apply in the middle of a transaction, and then end in turn."""
+
+    table: int
+    hold: Keys | Lock | Definition
+    before: tuple[Action, ...]
+    after: tuple[Action, ...]
+    commits: tuple[bool, ...]
+    event: Event | None = None
+    reloads: bool = False
+
+    def write(self, script: Script) -> None:
+        script.predictable = False
+        if isinstance(self.hold, Definition):
+            Transaction((Run(self.table, 6, Text()),)).write(script)
+        table = script.table(self.table)
+        holders = self.hold.statements(script, table)
+        for session, statement in enumerate(holders, start=1):
+            script.local(f"BEGIN; {statement}", session)
+        event = self._event(script)
+        flood = [Run(self.table, *_FLOOD)] if event in _CUTS else []
+        script.held = True
+        Transaction((*self.before, Run(self.table, 8, Text()), *flood, *self.after)).write(script)
+        script.held = False
+        _read(script)
+        if self.reloads:
+            script.local("SELECT pg_reload_conf()")
+        script.flush_points.add((table, event or "local transaction"))
+        if event:
+            script.event(event)
+        # After a crash there is nothing left to end.
+        for session in range(len(holders) if event != "crash" else 0):
+            commits = self.commits[session] or isinstance(self.hold, Definition)
+            script.local("COMMIT" if commits else "ROLLBACK", session + 1)
+
+    def _event(self, script: Script) -> Event | None:
+        """Where a cut falls is chance, and a sequence would remember."""
+        sequences = any(table.table.plan.draws_from_a_sequence for table in script.tables)
+        if self.event in _CUTS and (sequences or isinstance(self.hold, Definition)):
+            return None
+        return self.event
+
+
+@dataclass(frozen=True)
+class MidStream:
+    """Something happens between two blocks of a transaction, if that is streamed."""
+
+    before: tuple[Action, ...]
+    event: Event | None
+    after: tuple[Action, ...]
+    ending: Ending = Ending.COMMIT
+
+    def write(self, script: Script) -> None:
+        lost = self.event == "restart_publisher"
+        # With a parallel worker, whether the lost rows are tried again is chance.
+        if lost and script.subscription.streaming == "parallel":
+            Transaction(self.before).write(script)
+            script.event("restart_publisher")
+            return
+        with script.transaction(Ending.LOST if lost else self.ending):
+            for action in (Run(0, 5, Text()), *self.before):
+                action.write(script)
+            script.overflow()
+            script.flush_points.add((script.table(None), self.event or "local transaction"))
+            if not script.holds_table_lock:
+                _read(script)
+            if self.event and not lost:
+                script.event(self.event)
+            for action in self.after:
+                action.write(script)
+
+
+@dataclass(frozen=True)
+class Long:
+    """Longer and longer transactions, with the worker's memory measured after each."""
+
+    def write(self, script: Script) -> None:
+        quick = [n for n, table in enumerate(script.tables) if not table.table.plan.reads_rows]
+        tables = list(map(script.table, quick))
+        if not tables:
+            return
+        script.reversible = False
+        script.event("enable")
+        for length in _LENGTHS:
+            count = length // len(tables)
+            statement = in_turn({table: table.new_ids(count)[0] for table in tables}, count)
+            script.steps.append(Step(sql=statement))
+            script.event("measure")
+
+
+@dataclass(frozen=True)
+class Sync:
+    """The first table joins the publication, and changes come while it is being copied."""
+
+    transactions: tuple[Transaction, ...]
+
+    def write(self, script: Script) -> None:
+        script.predictable = script.reversible = False
+        table = script.table(0)
+        # The copy waits for this key, having taken its snapshot.
+        script.local(f"BEGIN; {_insert_locally(table, table.next_id + 1)}")
+        Transaction((Run(0, 3, Text()),)).write(script)
+        script.steps.append(
+            Step(sql=f"ALTER PUBLICATION flushcheck ADD TABLE {table.table.published}")
+        )
+        script.steps.append(Step(node="subscriber", session=2, sql=REFRESH))
+        script.held = True
+        for transaction in (Transaction((Run(0, 8, Text()),)), *self.transactions):
+            transaction.write(script)
+        script.held = False
+        script.flush_points.add((table, "table sync"))
+        script.local("ROLLBACK")

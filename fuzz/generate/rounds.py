@@ -1,0 +1,101 @@
+"""The endless sequence of cases: in each round one layout, and many workloads on it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hypothesis.strategies import SearchStrategy
+
+from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.generate import workloads
+from flushcheck.fuzz.generate.drawing import Drawer, Drawn
+from flushcheck.fuzz.generate.layouts import TABLES, Purpose, layouts
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.plan import Layout, Plan, Workload
+from flushcheck.fuzz.scenario import Step
+from flushcheck.fuzz.swarm import Swarm
+
+# Each of these says whether a few workloads invite errors. They share one strategy, as building
+# that costs more than drawing from it.
+_INVITES_ERRORS = (False, True, False, False, True, False)
+_CASES_PER_STRATEGY = 6
+_PURPOSES = [Purpose.MANY_CASES] * 12 + list(Purpose)[1:]
+# A table that has refused ordinary rows this often would go on ending cases at their start.
+_REFUSALS = 2
+_DIFFERENCES = 2
+
+
+@dataclass(frozen=True)
+class Draw:
+    plan: Plan
+    parts: tuple[Drawn[Layout], Drawn[Workload]]
+    is_last: bool = False
+    invites_errors: bool = True
+
+    @property
+    def cleanup(self) -> list[Step] | None:
+        return None if self.is_last else self.plan.cleanup
+
+
+@dataclass
+class Rounds:
+    swarm: Swarm
+    abilities: Abilities
+    _refusals: Counter[int] = field(default_factory=Counter)
+    _differences: int = 0
+    _abandoned: bool = False
+
+    def __iter__(self) -> Iterator[Draw]:
+        drawer = Drawer(self.swarm.random)
+        while True:
+            self._abandoned, self._differences = False, 0
+            for draw in self._round(drawer):
+                if draw.plan.inserts:
+                    yield draw
+                if self._abandoned:
+                    break
+
+    def learn(self, draw: Draw, base: Observation) -> None:
+        error = None if draw.invites_errors else base.error
+        if error and (named := re.search(r'relation "public\.t(\d)', error.context)):
+            self._refusals[int(named[1]) - 1] += 1
+        elif error:
+            self._refusals.update(draw.plan.focus)
+        self._abandoned |= not self._willing()
+
+    def met_a_difference(self) -> None:
+        """Each costs a new set-up, and more on this layout would mostly be the same again."""
+        self._differences += 1
+        self._abandoned |= self._differences >= _DIFFERENCES
+
+    def _willing(self) -> list[int]:
+        return [number for number in range(TABLES) if self._refusals[number] < _REFUSALS]
+
+    def _round(self, drawer: Drawer) -> Iterator[Draw]:
+        swarm = self.swarm
+        swarm.next_round()
+        self._refusals.clear()
+        purpose = swarm.deal("purpose", _PURPOSES)
+        drawn = drawer.draw(layouts(swarm, self.abilities, purpose))
+        layout = drawn.value
+        swarm.traits = sorted({trait for plan in layout.table_plans for trait in plan.traits})
+
+        def case(strategy: SearchStrategy[Workload], invites_errors: bool, is_last: bool) -> Draw:
+            workload, willing = drawer.draw(strategy), self._willing()
+            size = min(swarm.deal("tables", (1, 2, 2, 3)), len(willing))
+            focus = tuple(swarm.random.sample(willing, size))
+            plan = Plan(layout, workload.value, focus, standing=purpose is Purpose.MANY_CASES)
+            return Draw(plan, (drawn, workload), is_last, invites_errors)
+
+        if purpose is not Purpose.MANY_CASES:
+            only = workloads.synchronising if purpose is Purpose.SYNC else workloads.full
+            yield case(only(swarm, layout), invites_errors=True, is_last=True)
+            return
+        for invites_errors in swarm.random.sample(_INVITES_ERRORS, len(_INVITES_ERRORS)):
+            strategy = workloads.ordinary(swarm, layout, invites_errors)
+            for _ in range(_CASES_PER_STRATEGY):
+                yield case(strategy, invites_errors, is_last=False)
+            if invites_errors:
+                yield case(workloads.eventful(swarm, layout, False), True, is_last=False)
+        yield case(workloads.eventful(swarm, layout, True), invites_errors=True, is_last=True)

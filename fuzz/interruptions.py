@@ -1,0 +1,148 @@
+"""Barriers, and the events that stop a subscription's workers and start new ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from flushcheck.errors import ScenarioError, ServerError
+from flushcheck.fuzz.lockstep import Lockstep
+from flushcheck.fuzz.publisher import Publisher
+from flushcheck.fuzz.replication import SET_STREAMING, SKIP
+from flushcheck.fuzz.scenario import Event
+from flushcheck.fuzz.side import Side
+from flushcheck.postgres.log import crash_reason
+from flushcheck.postgres.waiting import wait_until
+
+
+@dataclass
+class Events:
+    sides: Lockstep
+
+    def catch_up(self) -> None:
+        """Wait until each side has applied everything, has failed, or is held up locally."""
+        marks: dict[Publisher, str] = {}
+
+        def mark(side: Side) -> None:
+            marks[side.publisher] = side.publisher.cluster.mark()
+
+        def caught_up(side: Side, seconds: float) -> bool:
+            return side.interrupted or side.subscriber.catch_up(marks[side.publisher], seconds)
+
+        if any(side.interrupted for side in self.sides.live):
+            self._await_workers(or_held=True)
+            self.sides.in_turn(_restart_if_gone)
+        self.sides.in_turn(mark, self.sides.senders)
+        self.sides.wait(caught_up)
+
+    def stop_workers(self) -> None:
+        self.sides.in_turn(lambda side: side.subscriber.disable())
+        self._await_workers()
+
+    def _await_workers(self, or_held: bool = False) -> None:
+        def gone(side: Side) -> bool:
+            if or_held and (not side.interrupted or side.subscriber.is_held()):
+                return True
+            return not side.subscriber.has_workers()
+
+        self.sides.wait(lambda side, seconds: wait_until(lambda: gone(side), seconds))
+
+    def happen(self, field: str, event: Event) -> None:
+        sides = self.sides
+        if event in ("enable", "skip") and any(side.subscriber.holds_apply for side in sides.live):
+            raise ScenarioError(f"{field}: {event} cannot come while a local transaction is open")
+        if event != "measure" and any(side.interrupted for side in sides.live):
+            raise ScenarioError(f"{field}: a held worker has not yet met the last event")
+        actions: dict[Event, Callable[[], None]] = {
+            "enable": self._enable,
+            "skip": self._skip,
+            "terminate": lambda: self._signal("pg_terminate_backend", "true"),
+            # To the parallel workers of some releases, a cancel means to finish first.
+            "cancel": lambda: self._signal("pg_cancel_backend", "leader_pid IS NULL"),
+            "disconnect": self._disconnect,
+            "restart_publisher": self._restart_publisher,
+            "crash": self._crash,
+            "measure": lambda: sides.in_turn(_measure),
+        }
+        actions[event]()
+
+    def _stop(self) -> None:
+        self.stop_workers()
+        self.sides.in_turn(lambda side: side.publisher.await_release(side.link.slot))
+
+    def _enable(self) -> None:
+        self._stop()
+        self.sides.in_turn(lambda side: side.set_log_aside(interrupted=False))
+        self.sides.in_turn(lambda side: side.subscriber.enable())
+
+    def _skip(self) -> None:
+        def execute(statement: str) -> None:
+            self.sides.in_turn(lambda side: side.subscriber.cluster.execute(statement))
+
+        def skip(side: Side) -> None:
+            if finish := side.subscriber.failed_at():
+                side.subscriber.cluster.execute(SKIP.format(finish))
+
+        self._stop()
+        # A parallel worker's error has no finish LSN. The manual's way is to fail again, spooled.
+        if self.sides.base.link.streaming == "parallel":
+            execute(SET_STREAMING.format("on"))
+            self.sides.in_turn(lambda side: side.subscriber.enable())
+            self.catch_up()
+            self._stop()
+            execute(SET_STREAMING.format("parallel"))
+        self.sides.in_turn(skip)
+        self._enable()
+
+    def _signal(self, function: str, condition: str) -> None:
+        self.sides.in_turn(lambda side: side.subscriber.signal_workers(function, condition))
+        self._await_workers()
+        self._interrupted()
+
+    def _disconnect(self) -> None:
+        self.sides.in_turn(lambda side: side.publisher.disconnect(side.link.slot))
+        self.sides.in_turn(lambda side: side.subscriber.disable())
+        self._interrupted()
+
+    def _restart_publisher(self) -> None:
+        self.sides.in_turn(lambda side: side.subscriber.disable())
+        self.sides.in_turn(lambda side: side.publisher.crash_and_recover(), self.sides.senders)
+        self._interrupted()
+
+    def _interrupted(self) -> None:
+        for side in self.sides.live:
+            side.interrupted = True
+
+    def _crash(self) -> None:
+        held = any(side.subscriber.holds_apply for side in self.sides.live)
+
+        def crash(side: Side) -> None:
+            side.set_log_aside(interrupted=held)
+            side.subscriber.crash()
+            side.publisher.await_release(side.link.slot)
+
+        def recover(side: Side) -> None:
+            try:
+                side.subscriber.recover()
+            except ServerError:
+                if side.subscriber.cluster.running:
+                    raise
+                reason = crash_reason(side.subscriber.cluster.log())
+                self.sides.end(side, crash=f"in recovery: {reason}")
+                return
+            # An error that came under the hold has been set aside, and must come again.
+            if held:
+                side.subscriber.enable()
+
+        self.sides.in_turn(crash)
+        self.sides.at_once(recover)
+
+
+def _restart_if_gone(side: Side) -> None:
+    if side.interrupted and not side.subscriber.has_workers():
+        side.publisher.await_release(side.link.slot)
+        side.set_log_aside(interrupted=True)
+        side.subscriber.enable(forget_statistics=True)
+        side.interrupted = False
+
+
+def _measure(side: Side) -> None:
+    side.memory += (side.subscriber.peak_memory(),)

@@ -1,0 +1,90 @@
+"""Timing the fuzzer's harness against a naive one, on the same cases."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from flushcheck.events import Listener, Progress
+from flushcheck.fuzz.abilities import probe
+from flushcheck.fuzz.compare import base_fault
+from flushcheck.fuzz.generate.rounds import Draw, Rounds
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.swarm import Swarm
+from flushcheck.fuzz.testbed import Testbed, start_testbed
+from flushcheck.postgres.subject import Builds
+
+# The harnesses take turns, so that a drifting machine slows both alike.
+_TURN = 150
+
+
+@dataclass
+class Clock:
+    seconds: float = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        start = time.monotonic()
+        yield
+        self.seconds += time.monotonic() - start
+
+
+@dataclass
+class Race:
+    cases: int = 0
+    drawing: Clock = field(default_factory=Clock)
+    standing: Clock = field(default_factory=Clock)
+    naive: Clock = field(default_factory=Clock)
+    # Cases that the base ended differently on the two: one case has affected the next.
+    disagreements: int = 0
+
+
+def time_harnesses(builds: Builds, cases: int, seed: int, listener: Listener) -> Race:
+    """The naive one makes a subscription, and only the tables that a case uses, for each case."""
+    race = Race(cases)
+    with start_testbed(builds) as real, start_testbed(builds) as naive:
+        probe(naive, builds)
+        rounds = Rounds(Swarm(seed), probe(real, builds))
+        draws = iter(rounds)
+        for done in range(0, cases, _TURN):
+            listener(Progress(f"{done} of {cases} cases"))
+            turn = [
+                _run_standing(race, real, rounds, draws) for _ in range(min(_TURN, cases - done))
+            ]
+            for draw, expected in turn:
+                scenario = replace(draw.plan, standing=False).scenario
+                with race.naive.running():
+                    found = naive.run(scenario).base
+                race.disagreements += _disagree(expected, found)
+    return race
+
+
+def _run_standing(
+    race: Race, testbed: Testbed, rounds: Rounds, draws: Iterator[Draw]
+) -> tuple[Draw, Observation]:
+    with race.drawing.running():
+        draw = next(draws)
+        scenario, cleanup = draw.plan.scenario, draw.cleanup
+    with race.standing.running():
+        base = testbed.run_standing(scenario, cleanup).base
+        # Or the cleaning up would go on unseen, on the other clock.
+        for cluster in testbed.clusters:
+            cluster.finish()
+    rounds.learn(draw, base)
+    return draw, base
+
+
+def _disagree(standing: Observation, naive: Observation) -> bool:
+    """User code reports on every table there is, so only the keys of subscribed rows are alike."""
+
+    def essentials(seen: Observation) -> object:
+        keys = {
+            name: sorted(row[table.columns.index("id")] or "" for row in table.rows.elements())
+            for name, table in seen.tables.items()
+            if table.subscribed and table.rows
+        }
+        return keys, seen.error and (seen.error.sqlstate, seen.error.message)
+
+    if base_fault(standing) or base_fault(naive):
+        return False
+    return essentials(standing) != essentials(naive)

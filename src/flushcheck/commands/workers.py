@@ -1,0 +1,55 @@
+"""The options that spread fuzzing over cores or machines."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from flushcheck.commands.options import positive
+from flushcheck.errors import UsageError
+from flushcheck.fuzz.campaign import run_campaign
+from flushcheck.fuzz.executors import cluster_workers, connect, local_workers
+from flushcheck.fuzz.search import Search
+
+_MOST_JOBS = 256
+
+
+def add_workers(parser: ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--jobs", type=positive, default=1, metavar="N", help="fuzz on N sets of servers at once"
+    )
+    group.add_argument(
+        "--scheduler", metavar="ADDRESS", help="fuzz on the workers of this Dask cluster"
+    )
+
+
+@dataclass(frozen=True)
+class Spread:
+    jobs: int
+    client: Any = None
+
+    def fuzz(self, search: Search, seed: int) -> None:
+        search.results.findings.seek_plainer_witnesses()
+        builds = search.testbed.builds
+        if self.jobs == 1 and not self.client:
+            search.run(seed)
+            return
+        chosen = cluster_workers(self.client, builds) if self.client else None
+        with chosen or local_workers(self.jobs, builds) as workers:
+            run_campaign(workers, search, seed)
+
+
+@contextmanager
+def chosen_spread(options: Namespace) -> Iterator[Spread]:
+    """A cluster is reached now, so that a wrong address costs no build."""
+    if options.jobs > _MOST_JOBS:
+        raise UsageError(f"--jobs takes at most {_MOST_JOBS}")
+    if options.profile == "coverage" and (options.jobs > 1 or options.scheduler):
+        raise UsageError("--profile coverage counts on one set of servers: use one job")
+    if options.scheduler:
+        with connect(options.scheduler) as client:
+            yield Spread(1, client)
+    else:
+        yield Spread(options.jobs)
