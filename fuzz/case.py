@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 from flushcheck.fuzz.interruptions import Events
 from flushcheck.fuzz.lockstep import Lockstep
 from flushcheck.fuzz.node import DROP_IDLE_SLOTS, Node
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.observe import damaged_indexes, observe, read_catalog
-from flushcheck.fuzz.replication import needs_barrier
+from flushcheck.fuzz.replication import joined, needs_barrier
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.fuzz.side import Side
 
@@ -78,7 +77,7 @@ class Case:
     def run(self, leave_standing: bool, thorough: bool) -> Outcome:
         sides, events = self.sides, Events(self.sides)
         sides.in_turn(lambda side: side.publisher.start_timeline(), sides.senders)
-        self._play_workload(events)
+        self._play_workload(events, thorough)
         events.catch_up()
         if not (leave_standing and self._uneventful()):
             events.stop_workers()
@@ -100,13 +99,15 @@ class Case:
         quiet = len(logs) == 2 and "LOG" not in severities and not any(seen.error for seen in logs)
         return quiet and not any(step.event for step in self.scenario.workload)
 
-    def _play_workload(self, events: Events) -> None:
+    def _play_workload(self, events: Events, one_by_one: bool) -> None:
         sides, steps = self.sides, self.scenario.workload
         # Until the publisher has done something, or a table is copied, there's nothing to wait for.
         idle = not self.scenario.subscription.copy_data
         if not idle:
             events.catch_up()
-        for number, (previous, step) in enumerate(pairwise(steps[:1] + steps)):
+        previous = None
+        for number, step in enumerate(steps) if one_by_one else joined(steps):
+            previous = previous or step
             idle &= step.event is None and "SUBSCRIPTION" not in previous.statement.upper()
             if not idle and needs_barrier(previous, step):
                 events.catch_up()
@@ -118,6 +119,7 @@ class Case:
                 sides.in_turn(partial(_take_locally, field, step))
             idle &= step.node == "subscriber"
             sides.in_turn(partial(_take_on_publisher, number, step), sides.senders)
+            previous = step
         sides.in_turn(lambda side: side.publisher.require_finished(steps), sides.senders)
         sides.in_turn(lambda side: side.subscriber.require_finished())
 

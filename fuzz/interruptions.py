@@ -103,8 +103,8 @@ class Events:
         self._interrupted()
 
     def _restart_publisher(self) -> None:
-        self.sides.in_turn(lambda side: side.subscriber.disable())
         self.sides.in_turn(lambda side: side.publisher.crash_and_recover(), self.sides.senders)
+        self.sides.in_turn(lambda side: side.subscriber.disable())
         self._interrupted()
 
     def _interrupted(self) -> None:
@@ -115,6 +115,8 @@ class Events:
         held = any(side.subscriber.holds_apply for side in self.sides.live)
 
         def crash(side: Side) -> None:
+            if held:
+                side.subscriber.disable()
             side.set_log_aside(interrupted=held)
             side.subscriber.crash()
             side.publisher.await_release(side.link.slot)

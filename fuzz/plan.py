@@ -18,8 +18,8 @@ SMALLEST_DECODING_KILOBYTES = 64
 # What the publisher does under this origin never reaches a subscription with origin = none.
 _CREATE_ORIGIN = "SELECT pg_replication_origin_create('cleanup')"
 _UNSENT = (
-    "SELECT pg_replication_origin_session_setup('cleanup'); BEGIN; {}; COMMIT;"
-    " SELECT pg_replication_origin_session_reset()"
+    "DO $$BEGIN PERFORM pg_replication_origin_session_setup('cleanup'); {}; COMMIT;"
+    " PERFORM pg_replication_origin_session_reset(); END$$"
 )
 _RESTART_SEQUENCES = "SELECT setval(seqrelid, 1, false) FROM pg_sequence"
 # DELETE is the quicker way to empty a table, but its dead rows slow down the cases after it.

@@ -45,6 +45,7 @@ class Publisher(Node):
 
     def take(self, number: int, step: Step) -> None:
         end = self._step_ends[-1] if self._step_ends else self._start
+        self._step_ends += [end] * (number - len(self._step_ends))
         if step.node == "publisher":
             self.run(f"workload[{number}]", step.sql, step.session)
             # Positions that subscribers report are those of transactions' ends.

@@ -1,6 +1,8 @@
 """The statements that connect a subscriber to a publisher, shared by the harness and reports."""
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from psycopg import sql
 
@@ -14,6 +16,7 @@ DISABLE = "LOCK pg_subscription IN EXCLUSIVE MODE; ALTER SUBSCRIPTION flushcheck
 REFRESH = "ALTER SUBSCRIPTION flushcheck REFRESH PUBLICATION"
 SKIP = "ALTER SUBSCRIPTION flushcheck SKIP (lsn = '{}')"
 SET_STREAMING = "ALTER SUBSCRIPTION flushcheck SET (streaming = {})"
+TRANSACTION_END = re.compile(r"COMMIT|PREPARE|ROLLBACK(?! TO)")
 _ROLLBACK = re.compile(r"\b(ROLLBACK|ABORT)\b", re.IGNORECASE)
 
 
@@ -42,6 +45,26 @@ def create_subscription(options: Subscription, conninfo: str, **more: str | bool
 def overflow(kilobytes: int) -> str:
     """A statement that fills logical_decoding_work_mem, and so sends a block of its transaction."""
     return f"SELECT pg_logical_emit_message(true, 'overflow', repeat('x', {kilobytes * 1024}))"
+
+
+def joined(steps: Sequence[Step]) -> Iterator[tuple[int, Step]]:
+    """The steps with their numbers, but a transaction's as one, with the number of the last.
+
+    After each message, a server with assertions checks all its memory.
+    """
+    texts: list[str] = []
+    open_sessions: set[int] = set()
+    for number, (step, following) in enumerate(zip_longest(steps, steps[1:])):
+        if step.node == "publisher" and step.sql == "BEGIN":
+            open_sessions.add(step.session)
+        elif step.node == "publisher" and TRANSACTION_END.match(step.sql):
+            open_sessions.discard(step.session)
+        if following and step.session in open_sessions and not needs_barrier(step, following):
+            texts.append(step.sql)
+        else:
+            whole = {"sql": ";\n".join([*texts, step.sql])}
+            yield number, step.model_copy(update=whole) if texts else step
+            texts = []
 
 
 def needs_barrier(previous: Step, step: Step) -> bool:
