@@ -83,7 +83,7 @@ class Case:
             events.stop_workers()
             for side in sides.live:
                 side.link.running = False
-        sides.at_once(partial(self._observe, leave_standing=leave_standing, thorough=thorough))
+        sides.in_turn(partial(self._observe, leave_standing=leave_standing, thorough=thorough))
         base, candidate = sides.base.observation, sides.candidate.observation
         assert base and candidate
         # Only damage that the candidate has needs looking for in the base.

@@ -43,6 +43,7 @@ def _follow_parent() -> None:
 def connect(address: str) -> Any:
     """A Dask client, for a cluster that has workers."""
     try:
+        import_module("distributed.comm").resolve_address(address)
         client = import_module("distributed").Client(address, set_as_default=False, timeout=10)
     except ImportError as error:
         raise ToolError("--scheduler needs Dask: pip install 'flushcheck[dask]'") from error

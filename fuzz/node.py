@@ -29,6 +29,8 @@ SETTINGS: Settings = {
 }
 # Dead catalog rows pile up with autovacuum off.
 _CASES_PER_DATA_DIRECTORY = 150
+# DDL fills a session's caches, which a server with assertions checks after every message.
+DDL_SESSION = -1
 # Out of disk, memory or files.
 _RESOURCE_CLASSES = ("53", "58")
 # A walsender that is still leaving keeps its slot until a later case.
@@ -71,14 +73,17 @@ class Node:
         """Prepare a new data directory."""
 
     def _drop_everything(self) -> None:
-        self.cluster.execute(
+        self._define(
             "DROP PUBLICATION IF EXISTS flushcheck;"
             " SELECT pg_replication_origin_drop(roname) FROM pg_replication_origin;"
             f" {DROP_IDLE_SLOTS}; DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
             " GRANT USAGE ON SCHEMA public TO PUBLIC"
         )
         for (role,) in self.cluster.rows("SELECT rolname FROM pg_authid WHERE oid >= 16384"):
-            self.cluster.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(role)))
+            self._define(sql.SQL("DROP ROLE {}").format(sql.Identifier(role)))
+
+    def _define(self, statement: str | sql.Composed) -> None:
+        self.cluster.execute(statement, DDL_SESSION)
 
     def create_slot(self, two_phase: bool = False) -> str:
         name = f"slot_{next(self._slot_numbers)}"
@@ -94,9 +99,9 @@ class Node:
 
     def _set_up(self, field: str, statements: Sequence[str]) -> None:
         for number, statement in enumerate(statements):
-            self.run(f"{field}[{number}]", statement)
-        self.require_idle(field, session=0)
-        self.cluster.execute("RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL")
+            self.run(f"{field}[{number}]", statement, DDL_SESSION)
+        self.require_idle(field, DDL_SESSION)
+        self._define("RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL")
 
     def run(self, field: str, statement: str, session: int = 0) -> None:
         try:

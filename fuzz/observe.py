@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -55,6 +56,10 @@ class Relation:
     logged: bool
     btrees: list[str]
 
+    @cached_property
+    def quoted(self) -> list[str]:
+        return [sql.Identifier(name).as_string() for name in self.columns]
+
 
 Catalog = Sequence[Relation]
 
@@ -93,17 +98,26 @@ def observe(
         statistics=json.loads(statistics),
         progress=timeline.progress(progress),
         prepared=prepared,
-        batches=sum(len(batches(subscriber, name)) for name in applied) if is_candidate else 0,
+        batches=len(batches(subscriber, applied)) if is_candidate and applied else 0,
         synchronised=subscriber.synchronised and bool(applied),
     )
 
 
 def read_tables(cluster: Cluster, catalog: Catalog) -> dict[str, Table]:
-    results = cluster.results("; ".join(f"TABLE ONLY {table.name}" for table in catalog))
-    return {
-        table.name: Table(tuple(table.columns), Counter(text_rows(result)), table.subscribed)
-        for table, result in zip(catalog, results, strict=False)
-    }
+    """One prepared query reads them all. concat() prints a value as the server would send it."""
+    widest = max((len(table.columns) for table in catalog), default=0)
+
+    def select(number: int, table: Relation) -> str:
+        cells = [f"CASE num_nulls({name}) WHEN 0 THEN concat({name}) END" for name in table.quoted]
+        cells += ["NULL"] * (widest - len(cells))
+        return f"SELECT {', '.join([str(number), *cells])} FROM ONLY {table.name}"
+
+    query = " UNION ALL ".join(select(*numbered) for numbered in enumerate(catalog))
+    tables = [Table(tuple(table.columns), Counter(), table.subscribed) for table in catalog]
+    for number, *cells in text_rows(cluster.recurring(query)) if catalog else ():
+        table = tables[int(number or 0)]
+        table.rows[tuple(cells[: len(table.columns)])] += 1
+    return {relation.name: table for relation, table in zip(catalog, tables, strict=True)}
 
 
 def from_log(text: str, timeline: Timeline) -> Observation:
@@ -111,18 +125,15 @@ def from_log(text: str, timeline: Timeline) -> Observation:
         normalised(entry, timeline)
         for entry in log.parse(text)
         if re.fullmatch(r"logical replication .*worker", entry.process)
+        and (entry.severity != "LOG" or entry.message.startswith("conflict detected"))
         # A leader that leaves terminates its parallel workers.
         and (entry.sqlstate, entry.process) != (_TERMINATED, "logical replication parallel worker")
     ]
     # A parallel worker logs its error before its leader logs having lost it.
     error = next((entry for entry in entries if entry.severity in _FAILURES), None)
-    return Observation(error=error, notices=Counter(filter(_is_notice, entries)))
-
-
-def _is_notice(entry: log.Entry) -> bool:
-    if entry.severity == "LOG":
-        return entry.message.startswith("conflict detected")
-    return entry.severity not in _FAILURES
+    return Observation(
+        error=error, notices=Counter(e for e in entries if e.severity not in _FAILURES)
+    )
 
 
 def _commit_prepared(cluster: Cluster, gid: str, timeline: Timeline) -> str:
@@ -142,20 +153,22 @@ def _probe(cluster: Cluster, field: str, query: str) -> Counter[Row]:
 
 
 def damaged_indexes(cluster: Cluster, indexes: Sequence[str]) -> dict[str, str]:
-    damaged = {}
-    for index in indexes:
-        try:
-            cluster.rows("SELECT bt_index_parent_check(%s::regclass, true)", index)
-        except psycopg.Error as error:
-            if connection_lost(error):
-                raise
-            damaged[index] = error.diag.message_primary or str(error)
-    return damaged
+    """All are checked at once, and one by one only if that fails."""
+    check = "SELECT bt_index_parent_check(i, true) FROM unnest(%s::text[]::regclass[]) i"
+    try:
+        if indexes:
+            cluster.rows(check, indexes)
+    except psycopg.Error as error:
+        if connection_lost(error):
+            raise
+        if len(indexes) == 1:
+            return {indexes[0]: error.diag.message_primary or str(error)}
+        return {k: v for index in indexes for k, v in damaged_indexes(cluster, [index]).items()}
+    return {}
 
 
-def batches(subscriber: Subscriber, table: str, what: str = "count(*)") -> list[Any]:
-    """An aggregate for each batch that apply wrote to the table."""
-    query = _BATCHES.format(
-        what=what, table=table, after=subscriber.first_xid, origin=subscriber.origin
-    )
+def batches(subscriber: Subscriber, tables: Sequence[str], what: str = "count(*)") -> list[Any]:
+    """An aggregate for each batch that apply wrote to one of the tables."""
+    limits = {"what": what, "after": subscriber.first_xid, "origin": subscriber.origin}
+    query = "UNION ALL".join(_BATCHES.format(table=table, **limits) for table in tables)
     return [value for (value,) in subscriber.cluster.execute(query)]

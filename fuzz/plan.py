@@ -131,7 +131,9 @@ class Plan:
     @cached_property
     def scenario(self) -> Scenario:
         names = [state.name for state in self.used]
-        checks = (limit.flush_checks(names) for limit, _ in self.layout.limits)
+        # Redo, a first copy and a rewrite each give many rows one cmin.
+        limits = () if self.workload.episode else self.layout.limits
+        checks = (limit.flush_checks(names) for limit, _ in limits)
         return self._written[0].model_copy(
             update={
                 "workload": tuple(self.script.steps),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from flushcheck.errors import ScenarioError, ServerError
-from flushcheck.fuzz.node import Node
+from flushcheck.fuzz.node import DDL_SESSION, Node
 from flushcheck.fuzz.normalise import Timeline, lsn
 from flushcheck.fuzz.replication import create_publication
 from flushcheck.fuzz.scenario import Scenario, Step
@@ -37,7 +37,7 @@ class Publisher(Node):
     def set_up(self, scenario: Scenario) -> None:
         self._configure("publisher_settings", scenario.publisher_settings)
         self._set_up("publisher_setup", scenario.publisher_setup)
-        self.run("publication", create_publication(scenario))
+        self.run("publication", create_publication(scenario), DDL_SESSION)
 
     def start_timeline(self) -> None:
         self._first_xid, start = self.cluster.rows(_START)[0]

@@ -1,4 +1,4 @@
-"""The steps of a generated workload. To add one, add a class here and a strategy in generate.py.
+"""The steps of a generated workload. To add one, add a class here and a strategy in generate/.
 
 Any list of steps is valid, so Hypothesis may delete and reorder them freely: a step that makes
 no sense where it stands writes nothing.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psycopg
 
-from flushcheck.fuzz.node import Node, connection_lost
+from flushcheck.fuzz.node import DDL_SESSION, Node, connection_lost
 from flushcheck.fuzz.observation import Row
 from flushcheck.fuzz.replication import (
     DISABLE,
@@ -99,14 +99,14 @@ class Subscriber(Node):
         available = "SELECT true FROM pg_available_extensions WHERE name = 'amcheck'"
         self.has_amcheck = bool(self.cluster.value(available))
         if self.has_amcheck:
-            self.cluster.execute("CREATE EXTENSION amcheck SCHEMA pg_catalog")
-        self.cluster.execute(_AT_REST)
+            self._define("CREATE EXTENSION amcheck SCHEMA pg_catalog")
+        self._define(_AT_REST)
         self._sessions.clear()
 
     def _drop_everything(self) -> None:
         if self.cluster.value("SELECT true FROM pg_subscription"):
             # Without a slot's name or a table in sync, dropping needs no publisher.
-            self.cluster.execute(
+            self._define(
                 f"{DISABLE}; ALTER SUBSCRIPTION flushcheck SET (slot_name = NONE);"
                 " DELETE FROM pg_subscription_rel; DROP SUBSCRIPTION flushcheck"
             )
@@ -128,7 +128,7 @@ class Subscriber(Node):
         statement = create_subscription(
             scenario.subscription, conninfo, create_slot=False, slot_name=slot
         )
-        self.run("subscriber_setup", statement)
+        self.run("subscriber_setup", statement, DDL_SESSION)
         self.first_xid, self.origin = self.cluster.rows(
             "SELECT xmin::text::bigint, pg_replication_origin_oid('pg_' || oid)"
             " FROM pg_subscription"

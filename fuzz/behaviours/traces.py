@@ -54,7 +54,7 @@ class Illegal:
 
 def record(staged: Staged, subscriber: Subscriber) -> Trace:
     tables, messages = staged.behaviour.tables, staged.behaviour.messages
-    found = [lsns for table in tables for lsns in batches(subscriber, table, _LSNS) if lsns]
+    found = [lsns for lsns in batches(subscriber, tables, _LSNS) if lsns]
     overtakes = [
         (earlier, later)
         for table in tables

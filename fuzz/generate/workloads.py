@@ -39,13 +39,13 @@ _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
 
 def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrategy[Workload]:
     """Apply stops at its first error, so rows that invite one come in the last transaction."""
-    calm = offer(swarm, layout, invites_errors=False, is_last=False).transactions(6)
+    calm = offer(swarm, layout, invites_errors=False, is_last=False).transactions(5)
     if not invites_errors:
-        return st.builds(Workload, tuples(calm, 1, 2))
-    risky = offer(swarm, layout, invites_errors=True, is_last=False).transactions(6)
+        return st.builds(Workload, tuples(calm, 1, 2 if swarm.has(0.3) else 1))
+    risky = offer(swarm, layout, invites_errors=True, is_last=False).transactions(4)
     return st.builds(
         Workload,
-        tuples(calm, 0, 1),
+        tuples(calm, 0, 1 if swarm.has(0.3) else 0),
         after=most_of([risky]),
         local_rows=_LOCAL_ROWS if swarm.has(0.3) else st.just(()),
     )

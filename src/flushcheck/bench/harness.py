@@ -15,7 +15,7 @@ from flushcheck.fuzz.testbed import Testbed, start_testbed
 from flushcheck.postgres.subject import Builds
 
 # The harnesses take turns, so that a drifting machine slows both alike.
-_TURN = 150
+_TURN = 200
 
 
 @dataclass
@@ -44,34 +44,31 @@ def time_harnesses(builds: Builds, cases: int, seed: int, listener: Listener) ->
     race = Race(cases)
     with start_testbed(builds) as real, start_testbed(builds) as naive:
         probe(naive, builds)
-        rounds = Rounds(Swarm(seed), probe(real, builds))
-        draws = iter(rounds)
+        listener(Progress("drawing cases"))
+        draws = _draw(race, real, Rounds(Swarm(seed), probe(real, builds)))
         for done in range(0, cases, _TURN):
             listener(Progress(f"{done} of {cases} cases"))
-            turn = [
-                _run_standing(race, real, rounds, draws) for _ in range(min(_TURN, cases - done))
-            ]
-            for draw, expected in turn:
-                scenario = replace(draw.plan, standing=False).scenario
-                with race.naive.running():
-                    found = naive.run(scenario).base
-                race.disagreements += _disagree(expected, found)
+            turn = draws[done : done + _TURN]
+            shared = [(draw.plan.scenario, draw.cleanup) for draw in turn]
+            alone = [replace(draw.plan, standing=False).scenario for draw in turn]
+            with race.standing.running():
+                expected = [real.run_standing(*case).base for case in shared]
+            with race.naive.running():
+                found = [naive.run(scenario).base for scenario in alone]
+            race.disagreements += sum(map(_disagree, expected, found))
     return race
 
 
-def _run_standing(
-    race: Race, testbed: Testbed, rounds: Rounds, draws: Iterator[Draw]
-) -> tuple[Draw, Observation]:
-    with race.drawing.running():
-        draw = next(draws)
-        scenario, cleanup = draw.plan.scenario, draw.cleanup
-    with race.standing.running():
-        base = testbed.run_standing(scenario, cleanup).base
-        # Or the cleaning up would go on unseen, on the other clock.
-        for cluster in testbed.clusters:
-            cluster.finish()
-    rounds.learn(draw, base)
-    return draw, base
+def _draw(race: Race, testbed: Testbed, rounds: Rounds) -> list[Draw]:
+    """What is drawn next depends on how the last case ended, so each is run once, untimed."""
+    draws, source = [], iter(rounds)
+    for _ in range(race.cases):
+        with race.drawing.running():
+            draw = next(source)
+            scenario, cleanup = draw.plan.scenario, draw.cleanup
+        rounds.learn(draw, testbed.run_standing(scenario, cleanup).base)
+        draws.append(draw)
+    return draws
 
 
 def _disagree(standing: Observation, naive: Observation) -> bool:

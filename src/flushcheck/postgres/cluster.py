@@ -168,6 +168,11 @@ class Cluster:
         cursor = self.execute(statements, session)
         return [result for each in cursor.results() if (result := each.pgresult)]
 
+    def recurring(self, query: str) -> PGresult:
+        result = self.session().execute(query.encode(), prepare=True).pgresult
+        assert result is not None
+        return result
+
     def rows(self, query: str, *parameters: object) -> Sequence[TupleRow]:
         """Run one of the harness's recurring queries."""
         return self.session().execute(query.encode(), parameters, prepare=True).fetchall()
