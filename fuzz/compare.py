@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
-from flushcheck.fuzz.observation import Observation, Row
+from flushcheck.fuzz.observation import Observation, Outcome, Row
 from flushcheck.postgres.log import Entry
 
 
@@ -46,10 +46,12 @@ class Difference:
     # Where the candidate itself names the fault (an assertion, an internal error): those words.
     signature: str = ""
     lines: tuple[str, ...] = ()
+    # The reason, if the reviewer has accepted it.
+    accepted: str = ""
 
     @property
     def symptom(self) -> tuple[Kind, str]:
-        return self.kind, self.signature
+        return self.kind, self.signature + self.accepted
 
 
 # Errors that data, constraints, rights or user code raise. Any other is the server's own.
@@ -57,7 +59,7 @@ _DATA_ERROR_CLASSES = ("22", "23", "42", "54", "P0")
 _INCONCLUSIVE_CLASSES = ("XX", "40", "57", "08006", "08001")
 _SHOWN_ROWS = 3
 # Bytes beyond the base's growth: in every interval, and in the last. malloc moves in steps.
-_STEADY_GROWTH, _LARGE_GROWTH = 200 * 2**10, 2**20
+STEADY_GROWTH, LARGE_GROWTH = 200 * 2**10, 2**20
 
 
 def base_fault(base: Observation) -> str | None:
@@ -75,6 +77,25 @@ def base_fault(base: Observation) -> str | None:
 def first_difference(base: Observation, candidate: Observation) -> Difference | None:
     """Causes come before their effects: after another error, other rows are no news."""
     return next(_differences(base, candidate), None)
+
+
+def telling_difference(outcome: Outcome) -> Difference | None:
+    """The first that is not accepted, so that none hides behind one that is. Else the first."""
+    if not outcome.accepted:
+        return first_difference(outcome.base, outcome.candidate)
+    unaccepted = (found for found in _with_reasons(outcome) if not found.accepted)
+    return next(unaccepted, None) or next(_with_reasons(outcome), None)
+
+
+def accepted_differences(outcome: Outcome) -> list[Difference]:
+    """Those that come before any other."""
+    return list(takewhile(lambda found: found.accepted, _with_reasons(outcome)))
+
+
+def _with_reasons(outcome: Outcome) -> Iterator[Difference]:
+    for found in _differences(outcome.base, outcome.candidate):
+        reasons = (one.reason for one in outcome.accepted if one.covers(found.kind, found.summary))
+        yield replace(found, accepted=next(reasons, ""))
 
 
 def _differences(base: Observation, candidate: Observation) -> Iterator[Difference]:
@@ -122,7 +143,7 @@ def _memory(base: Sequence[int], candidate: Sequence[int]) -> Iterator[Differenc
     """One step up may be a bounded buffer filling, so it takes two."""
     extra = [ours - theirs for theirs, ours in zip(base, candidate, strict=True)]
     growth = [after - before for before, after in pairwise(extra)]
-    if len(growth) > 1 and min(growth) > _STEADY_GROWTH and growth[-1] > _LARGE_GROWTH:
+    if len(growth) > 1 and min(growth) > STEADY_GROWTH and growth[-1] > LARGE_GROWTH:
         lines = tuple(
             f"peak on the {side}: {', '.join(f'+{(n - peaks[0]) // 1024} kB' for n in peaks[1:])}"
             for side, peaks in (("base", base), ("candidate", candidate))
@@ -232,12 +253,12 @@ def _row_lines(
 
 
 def _some_rows(rows: Counter[Row]) -> str:
-    shown = sorted(map(_row_text, rows.elements()), key=lambda text: (len(text), text))
+    shown = sorted(map(row_text, rows.elements()), key=lambda text: (len(text), text))
     more = f" and {len(shown) - _SHOWN_ROWS} more" if len(shown) > _SHOWN_ROWS else ""
     return ", ".join(shown[:_SHOWN_ROWS]) + more
 
 
-def _row_text(row: Row) -> str:
+def row_text(row: Row) -> str:
     def cell(value: str | None) -> str:
         if value is None:
             return "NULL"

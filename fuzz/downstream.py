@@ -17,9 +17,10 @@ from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
 
 _PATIENCE = 60.0
+ARRIVALS = "CREATE SEQUENCE arrivals"
 # For each published table, one that takes any of its rows, and finds them by the same columns.
 # A column of its own keeps the order of arrival, except where it would spoil a search by all.
-_TEXT_TABLES = """
+TEXT_TABLES = """
 SELECT format('CREATE TABLE %%s (%%s); ALTER TABLE %%1$s REPLICA IDENTITY %%3$s', c.oid::regclass,
     concat_ws(', ', string_agg(format('%%I text', attname), ', '),
         CASE WHEN relreplident <> 'f' THEN '"arrived as" bigint DEFAULT nextval(''arrivals'')' END,
@@ -60,8 +61,8 @@ class Downstream:
             format_version=1,
             publisher_setup=(),
             subscriber_setup=(
-                "CREATE SEQUENCE arrivals",
-                *(text for (text,) in upstream.rows(_TEXT_TABLES)),
+                ARRIVALS,
+                *(text for (text,) in upstream.rows(TEXT_TABLES)),
             ),
             workload=(),
             subscription=Subscription(origin=origin),

@@ -41,6 +41,8 @@ class Finding:
         something that this finding needed.
         """
         ours, theirs = self.difference, other.difference
+        if ours.accepted != theirs.accepted:
+            return False
         if ours.symptom == theirs.symptom:
             return not other.needs < self.needs if ours.signature else self.needs <= other.needs
         alike = {ours.kind, theirs.kind} <= _EFFECTS_OF_A_VIEW and bool(self.needs & USER_CODE)
@@ -82,7 +84,10 @@ class Findings:
         return other
 
     def by_harm(self) -> list[Finding]:
-        return sorted(self._found, key=lambda found: (found.difference.kind.rank, len(found.needs)))
+        def order(found: Finding) -> tuple[bool, int, int]:
+            return bool(found.difference.accepted), found.difference.kind.rank, len(found.needs)
+
+        return sorted(self._found, key=order)
 
     def __len__(self) -> int:
         return len(self._found)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from flushcheck.fuzz.compare import Kind, base_fault, first_difference
+from flushcheck.fuzz.compare import Kind, base_fault, telling_difference
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.results import Blame, Results
@@ -17,7 +17,7 @@ def suspect(scenario: Scenario, outcome: Outcome) -> Finding | None:
     """The finding that one run suggests."""
     if base_fault(outcome.base):
         return None
-    difference = first_difference(outcome.base, outcome.candidate)
+    difference = telling_difference(outcome)
     return Finding(scenario, outcome, difference) if difference else None
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from flushcheck.acceptance import Acceptance
 from flushcheck.postgres.log import Entry
 
 Row = tuple[str | None, ...]
@@ -56,3 +57,4 @@ class Observation:
 class Outcome:
     base: Observation
     candidate: Observation
+    accepted: tuple[Acceptance, ...] = ()

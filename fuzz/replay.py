@@ -11,6 +11,7 @@ from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.judge import judge, with_backtrace
 from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.saved import SUFFIXES
 from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.testbed import Testbed
 
@@ -26,14 +27,21 @@ def regressions_folder() -> Path:
 
 
 def load_all(paths: Iterable[Path]) -> list[Stored]:
-    """Read files, and the .toml files of folders."""
+    """Read files, and the scenario files of folders."""
     return [Stored(file, scenarios.load(file)) for path in paths for file in _files(path)]
 
 
+def is_scenario(file: Path) -> bool:
+    """The scripts that a report stores beside a scenario are not."""
+    script = file.name.endswith((".publisher.sql", ".subscriber.sql"))
+    twin = script and file.with_suffix("").with_suffix(".toml").exists()
+    return file.suffix.lower() in SUFFIXES and not twin
+
+
 def _files(path: Path) -> list[Path]:
-    found = sorted(path.glob("*.toml")) if path.is_dir() else [path]
+    found = sorted(filter(is_scenario, path.iterdir())) if path.is_dir() else [path]
     if not found:
-        raise ScenarioError(f"{path} holds no .toml file")
+        raise ScenarioError(f"{path} holds no .toml file, nor a .sql or .eml one")
     return found
 
 
@@ -43,7 +51,8 @@ def replay(testbed: Testbed, stored: Stored, patched_publisher: bool) -> Results
     for scenario in _variants(stored.scenario, patched_publisher):
         if finding := _run(testbed, results, stored.path, scenario):
             results.findings.add(replace(with_backtrace(testbed, finding), origin=stored.path.name))
-            break
+            if not finding.difference.accepted:
+                break
     return results
 
 

@@ -85,7 +85,7 @@ class Results:
 
     @property
     def verdict(self) -> Verdict:
-        if self.findings:
+        if any(not finding.difference.accepted for finding in self.findings.by_harm()):
             return Verdict.FINDINGS
         return Verdict.INCONCLUSIVE if self.doubt else Verdict.NO_DIFFERENCE
 

@@ -1,6 +1,5 @@
 """A scenario: the SQL that one case runs on each node, and its file format."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +16,7 @@ from pydantic import (
 )
 
 from flushcheck.errors import ScenarioError
+from flushcheck.fuzz.saved import read_fields
 
 FORMAT_VERSION = 1
 MAX_SCENARIO_BYTES = 16 * 2**20
@@ -131,8 +131,8 @@ def load(path: Path) -> Scenario:
     try:
         if path.stat().st_size > MAX_SCENARIO_BYTES:
             raise ValueError(f"larger than {MAX_SCENARIO_BYTES // 2**20} MB")
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+        data = read_fields(path)
+    except (OSError, ValueError, RecursionError, ScenarioError) as error:
         raise ScenarioError(f"cannot read scenario {path}: {error}") from error
     version = data.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -140,8 +140,12 @@ def load(path: Path) -> Scenario:
     try:
         return Scenario.model_validate(data)
     except ValidationError as error:
-        problems = [f"{_field(item['loc'])}: {item['msg']}" for item in error.errors()]
+        problems = complaints(error)
         raise ScenarioError("\n  ".join([f"{path} is not a scenario:", *problems])) from error
+
+
+def complaints(error: ValidationError) -> list[str]:
+    return [f"{_field(item['loc'])}: {item['msg']}".removeprefix(": ") for item in error.errors()]
 
 
 def _field(location: tuple[int | str, ...]) -> str:

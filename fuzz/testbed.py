@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flushcheck.fuzz.case import Case
 from flushcheck.fuzz.compare import base_fault, first_difference
@@ -87,7 +87,7 @@ class Testbed:
                 seen.crash and leader_lost_the_race(node.cluster.log()) for seen, node in sides
             ):
                 break
-        return with_blame_settled(outcome)
+        return replace(with_blame_settled(outcome), accepted=self.builds.accepted)
 
     def _run_once(
         self, scenario: Scenario, cleanup: Sequence[Step] | None, careful: bool, backtrace: bool

@@ -9,12 +9,13 @@ from contextlib import nullcontext
 from importlib.metadata import version
 
 from flushcheck.cache import in_use
-from flushcheck.commands import bench, build, cache, check, doctor, faults, replay, spec
+from flushcheck.commands import bench, build, cache, check, doctor, export, faults, replay, spec
 from flushcheck.errors import FlushcheckError
 
 _COMMANDS = {
     "check": check,
     "replay": replay,
+    "export": export,
     "build": build,
     "spec": spec,
     "bench": bench,

@@ -3,15 +3,19 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from flushcheck.bench.harness import time_harnesses
 from flushcheck.bench.rounds import measure
 from flushcheck.bench.workloads import DEFAULT_ROWS, WORKLOADS
 from flushcheck.commands.options import add_subject, chosen_subject, positive
+from flushcheck.errors import UsageError
 from flushcheck.postgres.scratch import scratch
 from flushcheck.report.bench import bench_json, bench_text
 from flushcheck.report.harness import harness_json, harness_text
+from flushcheck.report.page import read_stored, write_page
 from flushcheck.report.progress import progress
+from flushcheck.timeline.counterexample import explain_all
 
 # Two publishers and a subscriber, each with its table and its WAL.
 _BYTES_PER_ROW = 1000
@@ -45,10 +49,15 @@ def configure(parser: ArgumentParser) -> None:
         "--seed", type=int, default=1, metavar="N", help="for --harness (default: 1)"
     )
     parser.add_argument("--json", action="store_true", help="print every trial as JSON")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="save bench.json there, and plots in report.html"
+    )
     add_subject(parser)
 
 
 def run(options: Namespace) -> int:
+    if options.harness and options.out:
+        raise UsageError("--out has no plots for --harness")
     return _time_harness(options) if options.harness else _time_apply(options)
 
 
@@ -66,6 +75,8 @@ def _time_harness(options: Namespace) -> int:
 def _time_apply(options: Namespace) -> int:
     with progress() as listener:
         builds = chosen_subject(options, listener).builds("release", listener)
+        if options.out:
+            _claim(options.out, builds.description)
         with scratch(room=2**30 + options.rows * _BYTES_PER_ROW) as folder:
             results = [
                 measure(builds, folder, WORKLOADS[name], options.rows, options.rounds, listener)
@@ -78,4 +89,15 @@ def _time_apply(options: Namespace) -> int:
         cores, place = len(os.sched_getaffinity(0)), folder.root.parent
         print(f"Medians of {options.rounds} rounds, on {cores} cores, with data in {place}.\n")
         print(bench_text(results))
+    if options.out:
+        measured = json.dumps(bench_json(builds.description, results), indent=2)
+        (options.out / "bench.json").write_text(measured + "\n", encoding="utf-8")
+        write_page(options.out, explain_all() if (options.out / "report.json").exists() else [])
     return 1 if any(result.failure for result in results) else 0
+
+
+def _claim(out: Path, subject: str) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    report = read_stored(out / "report.json")
+    if report and report["subject"] != subject:
+        raise UsageError(f"--out {out} holds a report on another subject: {report['subject']}")

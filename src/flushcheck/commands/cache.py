@@ -14,7 +14,7 @@ _DIGEST = "[0-9a-f]" * 12
 _PARTS = {
     "downloads": ("downloads/postgresql-[0-9][0-9]", f"tlc-{_DIGEST}"),
     "sources": ("sources/git", f"sources/{_DIGEST}*"),
-    "builds": (f"work/{_DIGEST}*", f"installs/{_DIGEST}*"),
+    "builds": (f"work/{_DIGEST}*", f"installs/{_DIGEST}*", f"parcels/{_DIGEST}*"),
     "spec": (f"behaviours-{_DIGEST}*", f"counterexample-{_DIGEST}*"),
 }
 

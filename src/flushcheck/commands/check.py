@@ -2,13 +2,17 @@
 
 import secrets
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from flushcheck.commands.options import add_subject, chosen_subject, seconds
+from flushcheck.cache import sha256
+from flushcheck.commands.accepting import add_accept, read_accepted
+from flushcheck.commands.options import add_subject, chosen_subject, seconds, subject_words
 from flushcheck.commands.workers import Spread, add_workers, chosen_spread
 from flushcheck.errors import FlushcheckError, SpecError, UsageError
-from flushcheck.events import Listener, Stage
+from flushcheck.events import Listener, Progress, Stage
+from flushcheck.export.standalone import evidence
 from flushcheck.fuzz.abilities import probe
 from flushcheck.fuzz.behaviours.run import BehaviourRun
 from flushcheck.fuzz.behaviours.sources import covering_behaviours
@@ -18,13 +22,17 @@ from flushcheck.fuzz.search import Search
 from flushcheck.fuzz.testbed import Testbed, start_testbed
 from flushcheck.postgres.build import PROFILES
 from flushcheck.postgres.coverage import changed_lines
+from flushcheck.postgres.patches import series_files
 from flushcheck.postgres.subject import Sources
 from flushcheck.report import files
 from flushcheck.report.coverage import coverage_text
-from flushcheck.report.files import Run
+from flushcheck.report.page import read_stored, write_page
 from flushcheck.report.progress import progress
-from flushcheck.report.text import finding_text, plural, verdict_text
+from flushcheck.report.run import Run
+from flushcheck.report.text import finding_text, plural, since_text
+from flushcheck.since import read_since
 from flushcheck.spec import tlc
+from flushcheck.timeline.counterexample import Explanation, explain_all
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -50,6 +58,10 @@ def configure(parser: ArgumentParser) -> None:
         default="assert",
         help="coverage lists the patch's lines not reached; sanitize adds ASan and UBSan",
     )
+    parser.add_argument(
+        "--since", type=Path, metavar="OLD_OUT", help="replay an earlier report's findings first"
+    )
+    add_accept(parser)
     add_workers(parser)
     add_subject(parser)
 
@@ -57,15 +69,28 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
     regressions = [] if options.no_regressions else load_all([regressions_folder()])
+    since = options.since and read_since(options.since)
+    accepted = read_accepted(options.accept)
+    rules: list[Explanation] = []
     with progress() as listener, chosen_spread(options) as spread:
         subject = chosen_subject(options, listener)
         if options.profile != "assert" and not isinstance(subject, Sources):
             raise UsageError("--profile needs source to build, not existing installations")
+        read_stored(options.out / "bench.json")
         files.claim(options.out)
         _check_spec(listener)
-        builds = subject.builds(options.profile, listener)
+        builds = replace(subject.builds(options.profile, listener), accepted=accepted)
         with start_testbed(builds) as testbed:
-            run = Run(builds.description, seed, probe(testbed, builds), Results())
+            run = Run(
+                builds.description,
+                seed,
+                probe(testbed, builds),
+                Results(),
+                replay_options=_replay_options(options),
+                patch_files=_patch_files(options),
+                since=since,
+                accepted=accepted,
+            )
             listener(Stage(f"Checking {run.subject}, on PostgreSQL {run.abilities.base_version}"))
             try:
                 _test(testbed, run, regressions, options.seconds, spread, listener)
@@ -76,8 +101,27 @@ def run(options: Namespace) -> int:
             if options.profile == "coverage" and isinstance(subject, Sources):
                 counts = testbed.folder.coverage_counts
                 run = replace(run, coverage=changed_lines(subject, builds.candidate, counts))
-    _report(options.out, run)
+            if since:
+                since.settle(run.results)
+            # Saved now, in case what follows is cut short.
+            files.write(options.out, run)
+            with suppress(KeyboardInterrupt):
+                _gather_evidence(testbed, run, listener)
+                listener(Progress("TLC is finding a counterexample for each rule"))
+                rules = explain_all()
+    _report(options.out, run, rules)
     return run.results.verdict
+
+
+def _replay_options(options: Namespace) -> tuple[str, ...]:
+    profile = [] if options.profile == "assert" else ["--profile", options.profile]
+    accept = ["--accept", str(options.accept)] if options.accept else []
+    return (*subject_words(options), *profile, *accept)
+
+
+def _patch_files(options: Namespace) -> tuple[tuple[str, str], ...]:
+    found = (file for path in options.patch or () for file in series_files(path))
+    return tuple((file.name, sha256(file)) for file in found if file.is_file())
 
 
 def _check_spec(listener: Listener) -> None:
@@ -96,6 +140,11 @@ def _test(
     spread: Spread,
     listener: Listener,
 ) -> None:
+    if run.since:
+        listener(Stage(f"Replaying {plural(len(run.since.findings), 'earlier finding')}"))
+        for earlier in run.since.findings:
+            earlier.replay(testbed, run.abilities, run.results)
+            listener(Stage(f"  {earlier.status}: {earlier.entry.summary}"))
     if regressions:
         listener(Stage(f"Replaying {plural(len(regressions), 'stored scenario')}"))
     for stored in regressions:
@@ -112,15 +161,36 @@ def _test(
         run.results.cut_short = "no case was compared"
 
 
-def _report(out: Path, run: Run) -> None:
+def _gather_evidence(testbed: Testbed, run: Run, listener: Listener) -> None:
+    if run.numbered:
+        listener(Stage("Writing a standalone test for each finding, and trying it on both sides"))
+    for number, finding in run.numbered:
+        listener(Progress(f"finding {number} of {len(run.numbered)}"))
+        try:
+            run.evidence[number] = evidence(testbed, finding)
+        except (FlushcheckError, OSError) as error:
+            run.evidence[number] = str(error)
+
+
+def _report(out: Path, run: Run, rules: list[Explanation]) -> None:
     report = files.write(out, run)
-    findings = zip(run.results.findings.by_harm(), report["findings"], strict=True)
-    for number, (finding, entry) in enumerate(findings, start=1):
-        print(f"\n{finding_text(f'{number}.', finding)}\n  scenario:    {out / entry['scenario']}")
+    entries = report["findings"] + report["accepted"]
+    for (number, finding), entry in zip(run.numbered, entries, strict=True):
+        heading = f"{number}. ({entry['status']})" if run.since else f"{number}."
+        print(f"\n{finding_text(heading, finding)}\n  scenario:    {out / entry['scenario']}")
+        if entry.get("standalone_fails"):
+            print(f"  tests:       {out / entry['tap']}, {out / entry['sh']}")
+        else:
+            print(f"  {entry['standalone_note']}")
     for entry in report["problems"]:
         times = plural(entry["count"], "case")
         print(f"\n[{entry['kind']}] {entry['summary']} ({times}; {out / entry['scenario']})")
+    for unused in run.accepted_in_vain:
+        print(f"\nAccepted, but not seen: [{unused.kind}] {unused.summary}")
+    if run.since:
+        print(f"\n{since_text(run.since)}")
     if run.coverage is not None:
         print(f"\n{coverage_text(run.coverage)}")
-    print(f"\n{verdict_text(run.results, run.abilities.gaps)}")
+    print(f"\n{report['verdict_text']}")
     print(f"Seed {run.seed}. Report: {out / 'report.json'}")
+    print(f"To read: {write_page(out, rules)}. To send: {out / 'review.txt'}")

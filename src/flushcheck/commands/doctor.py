@@ -18,6 +18,7 @@ from flushcheck.fuzz.behaviours.sources import covering_behaviours
 from flushcheck.postgres.download import DEFAULT_MAJOR, release_tarball
 from flushcheck.postgres.scratch import scratch
 from flushcheck.spec.jar import tlc_jar
+from flushcheck.timeline.counterexample import explain_all
 
 _State = Literal["ok", "note", "PROBLEM"]
 _NEEDED = ("git", "bzip2", "cc", "make", "bison", "flex", "perl", "java")
@@ -52,6 +53,7 @@ def _fetch_everything() -> None:
         release_tarball()
         tlc_jar()
         covering_behaviours()
+        explain_all()
 
 
 def _programs() -> Iterator[tuple[_State, str]]:

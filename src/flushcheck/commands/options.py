@@ -34,7 +34,9 @@ def add_subject(parser: ArgumentParser) -> None:
     group.add_argument("--no-patch", action="store_true", help="compare the base with itself")
 
 
-def chosen_subject(options: Namespace, listener: Listener) -> Subject:
+def chosen_subject(
+    options: Namespace, listener: Listener, default_to_series: bool = True
+) -> Subject:
     ways = {
         "--patch": options.patch,
         "--base/--candidate": options.base or options.candidate,
@@ -52,9 +54,18 @@ def chosen_subject(options: Namespace, listener: Listener) -> Subject:
         if not (options.base and options.candidate and options.source):
             raise UsageError("--source, --base and --candidate go together")
         return subject.between_refs(options.source, options.base, options.candidate)
-    if options.no_patch:
+    if options.no_patch or not (given or default_to_series):
         return subject.unpatched(options.source, listener)
     return subject.patched(options.source, options.patch or [subject.OUR_SERIES], listener)
+
+
+def subject_words(options: Namespace) -> list[str]:
+    """The options again, for a command that is to use the same subject."""
+    words = [word for patch in options.patch or () for word in ("--patch", str(patch))]
+    for name in ("source", "base", "candidate", "base_prefix", "candidate_prefix"):
+        if value := getattr(options, name):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return [*words, "--no-patch"] if options.no_patch else words
 
 
 def seconds(text: str) -> float:

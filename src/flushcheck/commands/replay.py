@@ -1,8 +1,10 @@
 """Run stored scenarios on the base and the candidate."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
+from flushcheck.commands.accepting import add_accept, read_accepted
 from flushcheck.commands.options import add_subject, chosen_subject
 from flushcheck.events import Progress
 from flushcheck.fuzz.abilities import probe
@@ -10,20 +12,32 @@ from flushcheck.fuzz.replay import load_all, replay
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres.build import PROFILES
+from flushcheck.postgres.subject import Builds
 from flushcheck.report.progress import progress
 from flushcheck.report.text import finding_text, verdict_text
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="or a folder of them")
+    add_options(parser)
+
+
+def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--profile", choices=PROFILES, default="assert", help="default: assert")
+    add_accept(parser)
     add_subject(parser)
+
+
+def chosen_builds(options: Namespace) -> Builds:
+    accepted = read_accepted(options.accept)
+    with progress() as listener:
+        builds = chosen_subject(options, listener).builds(options.profile, listener)
+    return replace(builds, accepted=accepted)
 
 
 def run(options: Namespace) -> int:
     scenarios = load_all(options.files)
-    with progress() as listener:
-        builds = chosen_subject(options, listener).builds(options.profile, listener)
+    builds = chosen_builds(options)
     total = Results()
     with start_testbed(builds) as testbed:
         abilities = probe(testbed, builds)
@@ -31,7 +45,7 @@ def run(options: Namespace) -> int:
             with progress() as listener:
                 listener(Progress(f"replaying {stored.path}"))
                 results = replay(testbed, stored, abilities.patched_publisher)
-            print(_outcome(stored.path, results), flush=True)
+            print(outcome_text(stored.path, results), flush=True)
             total.absorb(results)
             if results.doubt:
                 total.cut_short = f"{stored.path} gave no answer"
@@ -39,9 +53,11 @@ def run(options: Namespace) -> int:
     return total.verdict
 
 
-def _outcome(path: Path, results: Results) -> str:
+def outcome_text(path: Path, results: Results) -> str:
     if results.findings:
-        return finding_text(f"DIFFERS {path}", results.findings.by_harm()[0]) + "\n"
+        finding = results.findings.by_harm()[0]
+        label = "known  " if finding.difference.accepted else "DIFFERS"
+        return finding_text(f"{label} {path}", finding) + "\n"
     if results.doubt:
         return f"UNCLEAR {path}: {'; '.join(summary for _, summary in results.problems)}"
     return f"same    {path}"

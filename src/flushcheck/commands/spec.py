@@ -9,12 +9,20 @@ from flushcheck.fuzz.behaviours.staging import stage
 from flushcheck.model import Rule
 from flushcheck.processes import last_lines
 from flushcheck.report.progress import progress
+from flushcheck.report.timeline import print_explanation
 from flushcheck.spec import tlc
+from flushcheck.timeline.counterexample import explain
 
 
 def configure(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--deep", action="store_true", help="include the slow, nightly configs")
+    either.add_argument(
+        "--explain",
+        choices=[rule.value for rule in Rule],
+        metavar="RULE",
+        help=f"only show what goes wrong with this rule off: {', '.join(Rule)}",
+    )
     either.add_argument(
         "--export",
         choices=[rule.value for rule in Rule],
@@ -24,6 +32,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    if options.explain:
+        print_explanation(explain(Rule(options.explain)))
+        return 0
     if options.export:
         print(stage(counterexample(Rule(options.export)), Thresholds()).scenario.to_toml(), end="")
         return 0

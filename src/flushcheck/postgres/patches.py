@@ -42,10 +42,10 @@ class Patch:
 
 def read_patches(paths: Iterable[Path]) -> list[Patch]:
     """Read files in the order given, and the files of a folder in the order of their names."""
-    return [patch for path in paths for file in _series(path) for patch in _read(file)]
+    return [patch for path in paths for file in series_files(path) for patch in _read(file)]
 
 
-def _series(path: Path) -> list[Path]:
+def series_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = [file for file in path.iterdir() if file.suffix.lower() in _SERIES_SUFFIXES]

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from flushcheck import system
+from flushcheck.acceptance import Acceptance
 from flushcheck.errors import PatchError, UsageError
 from flushcheck.events import Listener, Stage
 from flushcheck.postgres import trees
@@ -25,6 +26,7 @@ class Builds:
     description: str
     # None when only installations were given.
     changed_files: tuple[str, ...] | None
+    accepted: tuple[Acceptance, ...] = ()
 
 
 @dataclass(frozen=True)

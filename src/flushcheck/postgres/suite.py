@@ -50,7 +50,7 @@ class Suite:
 
         def run_one(file: Path) -> None:
             if not (stop_early and any(list(results.values()))):
-                status, output = self._run(file, configuration, seconds)
+                status, output = self.run_file(file, configuration, seconds)
                 results[file] = f"exit {status}: {last_lines(output)}" if status else None
 
         # The tests mostly wait.
@@ -61,7 +61,9 @@ class Suite:
             pool.shutdown(wait=False, cancel_futures=True)
         return results
 
-    def _run(self, file: Path, configuration: Path, seconds: int) -> tuple[int, str]:
+    def run_file(
+        self, file: Path, configuration: Path, seconds: int, runner: str = "perl"
+    ) -> tuple[int, str]:
         prefix, data = self._installation.prefix, self._top / file.stem
         options = self._folder.process_options(prefix)
         options["cwd"] = file.parent.parent
@@ -81,6 +83,6 @@ class Suite:
         }
         try:
             # On TERM, a test stops its servers.
-            return attempt(["perl", file], signal="TERM", **options)
+            return attempt([runner, file], signal="TERM", **options)
         finally:
             rmtree(data, ignore_errors=True)

@@ -1,32 +1,33 @@
-"""The output folder: report.json, and each scenario with its SQL."""
+"""The output folder: report.json, the review, and each scenario with its SQL and its tests."""
 
 import json
-from dataclasses import asdict, dataclass
+import shlex
+from collections import Counter
+from dataclasses import asdict
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from flushcheck.errors import UsageError
-from flushcheck.fuzz.abilities import Abilities
+from flushcheck.export.scripts import SUFFIXES
+from flushcheck.export.standalone import Evidence
+from flushcheck.fuzz.compare import row_text
 from flushcheck.fuzz.findings import Finding
-from flushcheck.fuzz.observation import Observation, Outcome
-from flushcheck.fuzz.results import Problem, Results
-from flushcheck.fuzz.scenario import Scenario
-from flushcheck.postgres.coverage import Line
+from flushcheck.fuzz.observation import Observation, Outcome, Row
+from flushcheck.fuzz.results import Problem
+from flushcheck.fuzz.scenario import Event, Scenario
 from flushcheck.report.coverage import coverage_json
+from flushcheck.report.mail import review
+from flushcheck.report.run import Run, stem
 from flushcheck.report.scripts import publisher_script, subscriber_script
-from flushcheck.report.text import what_happened
+from flushcheck.report.text import scenario_sections, verdict_text, what_happened
+from flushcheck.since import Since
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Run:
-    subject: str
-    seed: int
-    abilities: Abilities
-    results: Results
-    coverage: list[Line] | None = None
+_CONTENTS = ("report.json", "report.html", "review.txt", "findings", "problems")
+_SHOWN_ROWS = 20
+_NOT_SHOWN = "The standalone script PASSED on the candidate: it does not show this finding."
 
 
 def claim(out: Path) -> None:
@@ -38,7 +39,7 @@ def claim(out: Path) -> None:
             while (earlier := out / f"earlier-{number}").exists():
                 number += 1
             earlier.mkdir()
-            for path in (out / "report.json", out / "findings", out / "problems"):
+            for path in (out / name for name in _CONTENTS):
                 if path.exists():
                     path.rename(earlier / path.name)
         probe = out / "report.json.partial"
@@ -50,20 +51,23 @@ def claim(out: Path) -> None:
 
 def write(out: Path, run: Run) -> dict[str, Any]:
     results = run.results
-    findings = enumerate(results.findings.by_harm(), start=1)
+    findings = [_finding(out, run, number, finding) for number, finding in run.numbered]
     problems = enumerate(results.problems.values(), start=1)
     report = {
         "format_version": FORMAT_VERSION,
         "flushcheck_version": version("flushcheck"),
         "verdict": results.verdict.name.lower().replace("_", "-"),
         "doubt": results.doubt or None,
+        "verdict_text": verdict_text(results, run.abilities.gaps),
         "subject": run.subject,
+        "patch_files": [{"name": name, "sha256": digest} for name, digest in run.patch_files],
         "base_version": run.abilities.base_version,
         "candidate_version": run.abilities.candidate_version,
         "seed": run.seed,
         "cases": results.cases,
         "model_checked_cases": results.model_checked,
         "cases_by_event": dict(results.events.most_common()),
+        "events_never_reached": [name for name in get_args(Event) if name not in results.events],
         "combinations": len(results.combinations),
         "regressions": results.regressions,
         "seconds": round(results.fuzzing_seconds, 1),
@@ -76,28 +80,77 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "flush_reasons_never_reached": results.reasons_never_reached,
         "not_checked": run.abilities.gaps,
         "coverage": None if run.coverage is None else coverage_json(run.coverage),
-        "findings": [_finding(out, number, finding) for number, finding in findings],
+        "findings": [entry for entry in findings if not entry["reason"]],
+        "accepted": [entry for entry in findings if entry["reason"]],
+        "accepted_but_not_seen": [entry.model_dump() for entry in run.accepted_in_vain],
+        "since": run.since and _since(run.since),
         "problems": [_problem(out, number, problem) for number, problem in problems],
     }
     partial = out / "report.json.partial"
     partial.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     partial.replace(out / "report.json")
+    (out / "review.txt").write_text(review(run), encoding="utf-8")
     return report
 
 
-def _finding(out: Path, number: int, finding: Finding) -> dict[str, Any]:
-    difference = finding.difference
-    name = f"findings/{number:02}-{difference.kind}"
+def _finding(out: Path, run: Run, number: int, finding: Finding) -> dict[str, Any]:
+    difference, name = finding.difference, stem(number, finding)
+    scenario = _store(out, name, finding.scenario, difference.summary)
     return {
         "kind": difference.kind,
         "summary": difference.summary,
+        "status": run.since and run.since.status(finding),
+        "reason": difference.accepted or None,
         "needs": sorted(finding.needs),
         "differences": difference.lines,
+        "row_differences": _row_differences(finding.outcome),
         **_sides(finding.outcome),
         "statements": len(finding.scenario.statements),
         "regression": finding.origin or None,
-        "scenario": _store(out, name, finding.scenario, difference.summary),
+        "scenario": scenario,
+        "sql": {label: text for label, text in scenario_sections(finding.scenario) if text},
+        "replay": shlex.join(["flushcheck", "replay", str(out / scenario), *run.replay_options]),
+        **_evidence(out, name, run.evidence.get(number, "the run was interrupted")),
     }
+
+
+def _evidence(out: Path, name: str, evidence: Evidence | str) -> dict[str, Any]:
+    if isinstance(evidence, str):
+        return {"standalone_note": f"No standalone test: {evidence}"}
+    paths = {form: f"{name}.{suffix}" for form, suffix in SUFFIXES.items()}
+    for form, path in paths.items():
+        (out / path).write_bytes(evidence.test.text(form).encode())
+    note = f"On the candidate, the script fails at: {'; '.join(evidence.failures)}."
+    return {
+        **{str(form): path for form, path in paths.items()},
+        "standalone_fails": evidence.failures,
+        "standalone_note": note if evidence.failures else _NOT_SHOWN,
+        "timeline": asdict(evidence.timeline),
+        "logs": evidence.excerpts,
+    }
+
+
+def _row_differences(outcome: Outcome) -> list[dict[str, Any]]:
+    def shown(rows: Counter[Row]) -> list[str]:
+        more = [f"and {rows.total() - _SHOWN_ROWS} more"] if rows.total() > _SHOWN_ROWS else []
+        return [*map(row_text, islice(rows.elements(), _SHOWN_ROWS)), *more]
+
+    base, candidate = outcome.base.tables, outcome.candidate.tables
+    pairs = {name: (base[name].rows, candidate[name].rows) for name in base if name in candidate}
+    return [
+        {"name": name, "base": shown(expected - found), "candidate": shown(found - expected)}
+        for name, (expected, found) in pairs.items()
+        if expected != found
+    ]
+
+
+def _since(since: Since) -> dict[str, Any]:
+    findings = [
+        each.entry.model_dump(include={"kind", "summary"})
+        | {"status": each.status, "note": each.note}
+        for each in since.findings
+    ]
+    return {"subject": since.subject, "findings": findings}
 
 
 def _problem(out: Path, number: int, problem: Problem) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.scenario import Scenario, Step
+from flushcheck.since import Since
 
 
 def plural(count: int, noun: str, ending: str = "s") -> str:
@@ -35,10 +36,11 @@ def what_happened(seen: Observation) -> str:
 def finding_text(heading: str, finding: Finding) -> str:
     outcome = finding.outcome
     sections = {
-        **dict(_scenario_sections(finding.scenario)),
+        **dict(scenario_sections(finding.scenario)),
         "base": what_happened(outcome.base),
         "candidate": what_happened(outcome.candidate),
         "difference": "\n".join(finding.difference.lines),
+        "accepted": finding.difference.accepted,
     }
     body = [
         f"{label + ':':<13}{indent(text, ' ' * 13).lstrip()}"
@@ -49,7 +51,7 @@ def finding_text(heading: str, finding: Finding) -> str:
     return "\n".join([title, indent("\n".join(body), "  ")])
 
 
-def _scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
+def scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
     options = scenario.subscription.model_dump(exclude_defaults=True)
     options |= scenario.publisher_settings | scenario.subscriber_settings
     options |= scenario.candidate_settings
@@ -69,10 +71,12 @@ def _step_text(step: Step) -> str:
 
 
 def verdict_text(results: Results, gaps: list[str]) -> str:
+    accepted = sum(bool(finding.difference.accepted) for finding in results.findings.by_harm())
+    besides = f", apart from {accepted} accepted" if accepted else ""
     headline = {
-        Verdict.FINDINGS: f"{plural(len(results.findings), 'finding')}.",
+        Verdict.FINDINGS: f"{plural(len(results.findings) - accepted, 'finding')}{besides}.",
         Verdict.INCONCLUSIVE: f"No verdict: {results.doubt}.",
-        Verdict.NO_DIFFERENCE: "No difference found.",
+        Verdict.NO_DIFFERENCE: f"No difference found{besides}.",
     }[results.verdict]
     tested = [plural(results.regressions, "stored scenario")]
     if results.behaviours:
@@ -89,6 +93,14 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
     if results.findings and results.cut_short:
         lines.append(f"There may be more: {results.cut_short}.")
     return "\n".join([*lines, *(f"Not checked: {gap}." for gap in gaps)])
+
+
+def since_text(since: Since) -> str:
+    lines = [f"Since {since.subject}, which had {plural(len(since.findings), 'finding')}:"]
+    for earlier in since.findings:
+        note = f" ({earlier.note})" if earlier.note else ""
+        lines.append(f"  {earlier.status:<12} [{earlier.entry.kind}] {earlier.entry.summary}{note}")
+    return "\n".join(lines)
 
 
 def _reasons(results: Results) -> Iterator[str]:

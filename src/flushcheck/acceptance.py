@@ -1,0 +1,21 @@
+"""A difference that a reviewer has decided to live with."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Acceptance(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: _Text
+    # A star stands for any text.
+    summary: _Text
+    reason: _Text
+
+    def covers(self, kind: str, summary: str) -> bool:
+        pattern = ".*".join(map(re.escape, self.summary.split("*")))
+        return kind == self.kind and bool(re.fullmatch(pattern, summary, re.DOTALL))

@@ -1,0 +1,93 @@
+"""Scenario files as pytest's items. Only a case that was compared and agreed can pass."""
+
+import shlex
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from flushcheck.cache import in_use
+from flushcheck.commands import replay as command
+from flushcheck.errors import FlushcheckError
+from flushcheck.fuzz.abilities import Abilities, probe
+from flushcheck.fuzz.replay import is_scenario, load_all, replay
+from flushcheck.fuzz.results import Verdict
+from flushcheck.fuzz.testbed import Testbed, start_testbed
+
+_SETTINGS_FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise pytest.UsageError(f"--flushcheck: {message}")
+
+
+class Scenarios:
+    def __init__(self, words: str) -> None:
+        parser = _Parser(allow_abbrev=False, add_help=False)
+        command.add_options(parser)
+        # An unset shell variable must not quietly test some other subject.
+        if not words.strip():
+            parser.error('name a subject, such as "--patch FILE" or "--no-patch"')
+        try:
+            self._options = parser.parse_args(shlex.split(words))
+        except ValueError as error:
+            parser.error(str(error))
+        self._cleanup = ExitStack()
+
+    @cached_property
+    def servers(self) -> tuple[Testbed, Abilities]:
+        try:
+            self._cleanup.enter_context(in_use())
+            builds = command.chosen_builds(self._options)
+            testbed = self._cleanup.enter_context(start_testbed(builds))
+            return testbed, probe(testbed, builds)
+        except (FlushcheckError, OSError) as error:
+            pytest.exit(f"flushcheck: {error}", returncode=Verdict.INCONCLUSIVE)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
+        accepted = self._options.accept and self._options.accept.resolve()
+        if file_path.name in _SETTINGS_FILES or file_path.resolve() == accepted:
+            return None
+        if not is_scenario(file_path):
+            return None
+        return _File.from_parent(parent, path=file_path, plugin=self)
+
+    def pytest_unconfigure(self) -> None:
+        self._cleanup.close()
+
+
+class _File(pytest.File):
+    def __init__(self, *, plugin: Scenarios, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._plugin = plugin
+
+    def collect(self) -> Iterator[pytest.Item]:
+        yield _Item.from_parent(self, name=self.path.stem, plugin=self._plugin)
+
+
+class _Item(pytest.Item):
+    def __init__(self, *, plugin: Scenarios, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._plugin = plugin
+
+    def runtest(self) -> None:
+        try:
+            (stored,) = load_all([self.path])
+            testbed, abilities = self._plugin.servers
+            results = replay(testbed, stored, abilities.patched_publisher)
+        except FlushcheckError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        self.user_properties += [("batches", results.batches.total())]
+        self.user_properties += [("not checked", gap) for gap in abilities.gaps]
+        if results.verdict is not Verdict.NO_DIFFERENCE:
+            pytest.fail(command.outcome_text(self.path, results), pytrace=False)
+        for finding in results.findings.by_harm():
+            pytest.xfail(f"{finding.difference.summary}; accepted: {finding.difference.accepted}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,53 @@
+"""The review in plain text, to be pasted into a mail."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import PurePath
+from textwrap import fill
+
+from flushcheck.export.standalone import Evidence
+from flushcheck.report.coverage import coverage_text
+from flushcheck.report.run import Run, stem
+from flushcheck.report.text import finding_text, plural, since_text, verdict_text
+
+_WIDTH = 72
+
+
+def review(run: Run) -> str:
+    return "\n\n".join(filter(None, _paragraphs(run))) + "\n"
+
+
+def _wrapped(text: str) -> str:
+    lines = text.splitlines()
+    return "\n".join(
+        fill(line, _WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines
+    )
+
+
+def _paragraphs(run: Run) -> Iterator[str]:
+    abilities = run.abilities
+    yield _wrapped(
+        f"I tested {run.subject} with flushcheck {version('flushcheck')}, seed {run.seed}. It sends"
+        f" the same transactions to a base subscriber (PostgreSQL {abilities.base_version}) and a"
+        f" candidate ({abilities.candidate_version}), and compares rows, errors, trigger effects,"
+        " indexes and progress."
+    )
+    yield "\n".join(f"{name}\n  SHA-256 {digest}" for name, digest in run.patch_files)
+    yield _wrapped(verdict_text(run.results, abilities.gaps))
+    yield coverage_text(run.coverage) if run.coverage is not None else ""
+    yield since_text(run.since) if run.since else ""
+    if run.numbered:
+        yield _wrapped(
+            "Each case starts with empty tables and a new subscription. Local xids, times and"
+            " origin names are masked, and positions are given as steps of the workload."
+        )
+    for number, finding in run.numbered:
+        status = f" ({run.since.status(finding)})" if run.since else ""
+        yield finding_text(f"{number}.{status}", finding)
+        shown = run.evidence.get(number)
+        if isinstance(shown, Evidence) and shown.failures:
+            name = PurePath(stem(number, finding)).name
+            yield f"  To reproduce: {name}.pl (TAP) or {name}.sh"
+    for problem in run.results.problems.values():
+        cases = plural(problem.count, "case")
+        yield _wrapped(f"No answer in {cases} ({problem.blame}): {problem.summary}")

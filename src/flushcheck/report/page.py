@@ -1,0 +1,40 @@
+"""report.html: one page with no script and no other file, made from the JSON beside it."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from flushcheck.errors import UsageError
+from flushcheck.report.plots import plots
+from flushcheck.timeline.counterexample import Explanation
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("flushcheck.report", ""),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def read_stored(file: Path) -> dict[str, Any] | None:
+    try:
+        found = json.loads(file.read_text(encoding="utf-8")) if file.exists() else None
+    except ValueError as error:
+        raise UsageError(f"{file} is damaged: {error}") from error
+    if found is not None and not (isinstance(found, dict) and "subject" in found):
+        raise UsageError(f"{file} was not written by flushcheck")
+    return found
+
+
+def write_page(out: Path, rules: Sequence[Explanation]) -> Path:
+    report, bench = read_stored(out / "report.json"), read_stored(out / "bench.json")
+    if report and bench and report["subject"] != bench["subject"]:
+        bench = None
+    page = _TEMPLATES.get_template("page.j2").render(
+        report=report, bench=bench, plots=plots(bench) if bench else [], rules=rules
+    )
+    (out / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    return out / "report.html"

@@ -1,0 +1,1 @@
+"""Timelines of messages, buffers and flushes: from real servers, and from TLC."""

@@ -1,0 +1,193 @@
+"""Exported tests, run as a PostgreSQL developer runs them: under prove, and with sh."""
+
+import os
+import subprocess
+
+import pytest
+from awkward import NAME, VALUES, awkward
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from flushcheck import system
+from flushcheck.export.scripts import perl_string, shell_string
+from flushcheck.export.standalone import evidence, standalone
+from flushcheck.faults.catalogue import catalogue, faulty_sources
+from flushcheck.fuzz.judge import suspect
+from flushcheck.fuzz.replay import regressions_folder
+from flushcheck.fuzz.scenario import Scenario, load
+from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.postgres.scratch import hand_over
+from flushcheck.postgres.suite import Suite
+from flushcheck.processes import attempt
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY)"
+ROWS = "INSERT INTO t SELECT generate_series(1, 9)"
+TEXT = st.text(
+    st.sampled_from("\\'\"$`@{}!#\n\r\t a\x01é") | st.characters(codec="utf-8", min_codepoint=1)
+)
+
+
+def scenario(*workload, local=(), **fields):
+    return Scenario(
+        format_version=1,
+        publisher_setup=[TABLE],
+        subscriber_setup=[TABLE, *local],
+        workload=workload,
+        **fields,
+    )
+
+
+def locally(statement):
+    return {"node": "subscriber", "sql": statement}
+
+
+class Developer:
+    """Has PostgreSQL's source and one installation, and nothing of flushcheck's."""
+
+    def __init__(self, tree, cluster, folder):
+        system.require("prove")
+        self._cluster, self._folder = cluster, folder
+        self._suite = Suite(tree, cluster.installation.prefix, folder)
+
+    def _save(self, name, text):
+        path = self._suite.files[0].with_name(name)
+        path.write_bytes(text.encode())
+        hand_over(path)
+        return path
+
+    def _settings(self):
+        extra = self._cluster.extra_settings
+        return self._save("extra.conf", "".join(f"{k} = '{v}'\n" for k, v in extra.items()))
+
+    def prove(self, text):
+        return self._suite.run_file(self._save("999_x.pl", text), self._settings(), 60, "prove")
+
+    def sh(self, text):
+        installation = self._cluster.installation
+        options = self._folder.process_options(installation.prefix)
+        options["env"] |= {
+            "TEMP_CONFIG": str(self._settings()),
+            "INITDB_TEMPLATE": str(installation.template),
+            "TMPDIR": str(self._folder.root),
+        }
+        return attempt(["sh", self._save("x.sh", text), installation.prefix], **options)
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    sources = faulty_sources(print)
+    with start_testbed(sources.builds("assert", print)) as testbed:
+        sides = (testbed.base, testbed.candidate)
+        yield testbed, *(Developer(sources.base, s.cluster, testbed.folder) for s in sides)
+
+
+CASES = {
+    "context-names-cause": (load(regressions_folder() / "k10-error-context.toml"), "first error"),
+    "last-index-entry-missing": (scenario(ROWS), "lacks matching index tuple"),
+    "no-flush-at-spool-end": (
+        load(regressions_folder() / "k03-end-of-spool-file.toml"),
+        "rows of t",
+    ),
+    "batch-not-decodable": (scenario(ROWS, cascade="any"), "rows of t on the cascade"),
+}
+
+
+@pytest.mark.parametrize("fault", CASES)
+def test_a_faults_tests_pass_on_the_base_and_fail_for_its_reason(faulty, fault):
+    (testbed, base, candidate), (case, reason) = faulty, CASES[fault]
+    testbed.restart_candidate(catalogue()[fault].settings)
+    shown = evidence(testbed, suspect(case, testbed.run(case)))
+    assert shown.failures
+    assert sum(line.diverges for line in shown.timeline.lines) == 1
+    for run, form in ((Developer.prove, "tap"), (Developer.sh, "sh")):
+        status, output = run(base, shown.test.text(form))
+        assert status == 0, output
+        status, output = run(candidate, shown.test.text(form))
+        complaints = [line for line in output.splitlines() if not line.startswith("same")]
+        assert (status, any(reason in line for line in complaints)) == (1, True), output
+
+
+def test_a_timeline_shows_the_batch_of_a_transaction_that_failed(faulty):
+    testbed, case = faulty[0], scenario(ROWS, local=["INSERT INTO t VALUES (4)"])
+    testbed.restart_candidate(catalogue()["context-names-cause"].settings)
+    shown = evidence(testbed, suspect(case, testbed.run(case)))
+    lines = {line.message.partition(":")[0]: line for line in shown.timeline.lines}
+    assert (lines["INSERT 1"].candidate, lines["INSERT 3"].buffer) == ("writes it", "rows 2, 3")
+    assert lines["INSERT 4"].diverges
+    assert "ERROR 23505" in lines["INSERT 4"].base
+    assert lines["INSERT 9"].candidate == "flushes 8 rows, 2 to 9"
+    assert "ERROR 23505" in lines["COMMIT #1"].candidate
+    assert "Key (id)=(4)" in shown.excerpts["candidate"]
+
+
+def test_every_kind_of_step_does_in_both_languages_what_it_does_in_the_testbed(faulty):
+    testbed, base, _ = faulty
+    steps = []
+    events = ["terminate", "cancel", "disconnect", "restart_publisher", "crash"]
+    for first, event in zip(range(10, 60, 10), events, strict=True):
+        steps += [
+            locally(f"BEGIN; INSERT INTO t VALUES ({first + 2})"),
+            f"INSERT INTO t SELECT generate_series({first}, {first + 3})",
+            {"query": "SELECT count(*) FROM t", "session": 2},
+            {"event": event},
+            locally("ROLLBACK"),
+        ]
+    case = scenario(
+        *steps,
+        {"query": "SELECT 1 / 0"},
+        {"event": "measure"},
+        ROWS,
+        {"event": "skip"},
+        "BEGIN; INSERT INTO t VALUES (70); PREPARE TRANSACTION 'p'",
+        {"session": 2, "sql": "COMMIT PREPARED 'p'"},
+        {"event": "enable"},
+        local=["INSERT INTO t VALUES (5)"],
+        standby=True,
+        subscription={"streaming": "parallel", "two_phase": True},
+        candidate_settings={"no_such_setting": 1},
+    )
+    testbed.restart_candidate({})
+    seen = testbed.run(case, careful=True).base
+    test = standalone(testbed, case, seen)
+    rows = {f"({id_})" for (id_,) in seen.tables["t"].rows}
+    assert len(rows) == 22
+    for node in ("subscriber", "standby"):
+        assert set(test.expected[f"rows of t on the {node}"].split()) == rows
+    answers = [test.expected[step] for step in seen.answers]
+    assert answers == ["1", "5", "9", "13", "17", "(failed) 22012 division by zero"]
+    assert "Key (id)=(5)" in test.expected["the first error before workload[28]"]
+    status, output = base.prove(test.text("tap"))
+    assert status == 0, output
+
+
+def test_awkward_text_stays_text(faulty, flushcheck, tmp_path):
+    _, base, _ = faulty
+    (tmp_path / "awkward.toml").write_text(awkward().to_toml())
+    for run, form in ((base.prove, "tap"), (base.sh, "sh")):
+        done = flushcheck("export", "awkward.toml", "--format", form)
+        assert done.returncode == 0, done.stderr
+        status, output = run(done.stdout)
+        assert status == 0, output
+    assert NAME.replace('"', '""') in output
+    # Each probe finds its row by its exact value.
+    for number in range(len(VALUES)):
+        assert f"expect 'probes[{number}]' '{number + 1}'" in done.stdout
+    assert base.sh(done.stdout.replace("🐘", "?", 1))[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("program", "line"),
+    [
+        ("perl", lambda text: f"print {perl_string(text)}, chr 0;"),
+        ("sh", lambda text: f"printf '%s\\0' {shell_string(text)}"),
+        ("bash", lambda text: f"printf '%s\\0' {shell_string(text)}"),
+    ],
+)
+@settings(max_examples=40)
+@given(texts=st.lists(TEXT, max_size=20))
+@example(texts=[NAME, *VALUES])
+def test_any_text_survives_quoting(program, line, texts):
+    script = "\n".join(map(line, texts)).encode()
+    environment = {"PATH": os.environ["PATH"]}
+    done = subprocess.run([program], input=script, capture_output=True, check=True, env=environment)
+    assert done.stdout.decode().split("\0") == [*texts, ""]
