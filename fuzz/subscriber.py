@@ -35,7 +35,7 @@ _SETTINGS: Settings = {
     "statement_timeout": "120s",
 }
 # A local session that waits for apply, which waits for the scenario, would wait for ever.
-_LOCAL_SESSION = "SET lock_timeout = '5s'"
+LOCAL_SESSION = "SET lock_timeout = '5s'"
 
 _WORKER = "pg_stat_get_subscription(NULL)"
 _HELD = f"""SELECT relid FROM {_WORKER} WHERE pg_blocking_pids(pid) && ARRAY(
@@ -170,7 +170,7 @@ class Subscriber(Node):
     def take(self, field: str, step: Step) -> Counter[Row] | None:
         """Return a query's rows, or its error as one row."""
         if step.session not in self._sessions:
-            self.cluster.execute(_LOCAL_SESSION, step.session)
+            self.cluster.execute(LOCAL_SESSION, step.session)
             self._sessions.add(step.session)
         self._syncs |= "REFRESH" in step.statement.upper()
         if step.sql:

@@ -17,5 +17,7 @@ class Acceptance(BaseModel):
     reason: _Text
 
     def covers(self, kind: str, summary: str) -> bool:
-        pattern = ".*".join(map(re.escape, self.summary.split("*")))
-        return kind == self.kind and bool(re.fullmatch(pattern, summary, re.DOTALL))
+        # A summary copied from a page or a mail may have other spaces or line breaks.
+        wanted, found = (" ".join(text.split()) for text in (self.summary, summary))
+        pattern = ".*".join(map(re.escape, wanted.split("*")))
+        return kind == self.kind and bool(re.fullmatch(pattern, found))

@@ -7,6 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib.metadata import version
+from io import TextIOWrapper
 
 from flushcheck.cache import in_use
 from flushcheck.commands import bench, build, cache, check, doctor, export, faults, replay, spec
@@ -30,6 +31,9 @@ _COULD_NOT_RUN = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, TextIOWrapper):
+        # A name that the locale cannot show must not cost the verdict.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A background job starts with SIGINT ignored, and CI ends jobs with SIGTERM.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

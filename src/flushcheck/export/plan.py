@@ -35,6 +35,7 @@ from flushcheck.fuzz.replication import (
     subscriber_settings,
 )
 from flushcheck.fuzz.scenario import Event, Scenario, Settings, Step, Subscription
+from flushcheck.fuzz.subscriber import LOCAL_SESSION
 from flushcheck.statements import for_psql, leaves_open
 
 _CASCADE, _STANDBY = "cascade", "standby"
@@ -156,6 +157,7 @@ class _Workload:
     base: Observation
     # Nodes and sessions that are in a transaction.
     _open: set[tuple[str, int]] = field(default_factory=set)
+    _local_sessions: set[int] = field(default_factory=set)
     _interrupted: bool = False
 
     @property
@@ -193,6 +195,9 @@ class _Workload:
         if starts_hold and any(later.event for later in self.scenario.workload[number:]):
             yield from self._logged(number)
         self._open = self._open | {session} if stays_open else self._open - {session}
+        if step.node == SUBSCRIBER and step.session not in self._local_sessions:
+            self._local_sessions.add(step.session)
+            yield Run(SUBSCRIBER, for_psql(LOCAL_SESSION), step.session)
         if step.query:
             yield Check(f"workload[{number}]", step.node, for_psql(step.query), step.session)
         else:
@@ -229,6 +234,7 @@ class _Workload:
 
     def _crash(self) -> Iterator[Operation]:
         held = self._holds_apply
+        self._local_sessions.clear()
         if held:
             yield _DISABLE
         yield from (Call("forget_log"), Run(SUBSCRIBER, MARK))
