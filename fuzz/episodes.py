@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from flushcheck.fuzz.replication import REFRESH
-from flushcheck.fuzz.rows import Row, Text
+from flushcheck.fuzz.rows import Text
 from flushcheck.fuzz.scenario import Event, Step
 from flushcheck.fuzz.schema import Use
 from flushcheck.fuzz.script import Ending, Script, TableState
@@ -16,30 +16,9 @@ _FLOOD = 2500, Text(120)
 _CUTS = ("disconnect", "restart_publisher")
 
 
-def _insert_locally(table: TableState, key: int) -> str:
-    statement = f"INSERT INTO {table.target} VALUES ({key}, {key}, 'local')"
-    if "foreign_key" in table.table.plan.traits:
-        return f"SET LOCAL session_replication_role = replica; {statement}"
-    return statement
-
-
 def _read(script: Script) -> None:
     counts = (f"(SELECT count(*) FROM {table.name})" for table in script.tables if table.used)
     script.local(f"SELECT {', '.join(counts)}")
-
-
-@dataclass(frozen=True)
-class LocalRow:
-    """A row that is on the subscriber before the first change."""
-
-    table: int
-    key: int
-
-    def write(self, script: Script) -> None:
-        table, row = script.table(self.table), Row(self.key, self.key, "local")
-        if row not in table.local_rows:
-            table.local_rows.append(row)
-            script.local(_insert_locally(table, self.key))
 
 
 @dataclass(frozen=True)
@@ -49,7 +28,7 @@ class Keys:
     offsets: tuple[int, ...]
 
     def statements(self, script: Script, table: TableState) -> list[str]:
-        return [_insert_locally(table, table.next_id + offset) for offset in self.offsets]
+        return [table.local_insert(table.next_id + offset) for offset in self.offsets]
 
 
 @dataclass(frozen=True)
@@ -201,7 +180,7 @@ class Sync:
         script.predictable = script.reversible = False
         table = script.table(0)
         # The copy waits for this key, having taken its snapshot.
-        script.local(f"BEGIN; {_insert_locally(table, table.next_id + 1)}")
+        script.local(f"BEGIN; {table.local_insert(table.next_id + 1)}")
         Transaction((Run(0, 3, Text()),)).write(script)
         script.steps.append(
             Step(sql=f"ALTER PUBLICATION flushcheck ADD TABLE {table.table.published}")

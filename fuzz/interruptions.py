@@ -1,15 +1,16 @@
 """Barriers, and the events that stop a subscription's workers and start new ones."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.lockstep import Lockstep
 from flushcheck.fuzz.publisher import Publisher
-from flushcheck.fuzz.replication import SET_STREAMING, SKIP
+from flushcheck.fuzz.replication import ENABLE, SET_STREAMING, SKIP
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.side import Side
-from flushcheck.postgres.log import crash_reason
+from flushcheck.postgres.log import crash_reason, parse
 from flushcheck.postgres.waiting import wait_until
 
 
@@ -77,15 +78,20 @@ class Events:
         def execute(statement: str) -> None:
             self.sides.in_turn(lambda side: side.subscriber.cluster.execute(statement))
 
+        def lacks_lsn(side: Side) -> bool:
+            return bool(side.logged().error) and not _finish_lsn(side.subscriber.cluster.log())
+
         def skip(side: Side) -> None:
-            if finish := side.subscriber.failed_at():
+            log = side.subscriber.cluster.log()[before.get(side.subscriber, 0) :]
+            if finish := _finish_lsn(log):
                 side.subscriber.cluster.execute(SKIP.format(finish))
 
         self._stop()
+        before = {}
         # A parallel worker's error has no finish LSN. The manual's way is to fail again, spooled.
-        if self.sides.base.link.streaming == "parallel":
-            execute(SET_STREAMING.format("on"))
-            self.sides.in_turn(lambda side: side.subscriber.enable())
+        if self.sides.base.link.streaming == "parallel" and any(map(lacks_lsn, self.sides.live)):
+            before = {s.subscriber: len(s.subscriber.cluster.log()) for s in self.sides.live}
+            execute(f"{SET_STREAMING.format('on')}; {ENABLE}")
             self.catch_up()
             self._stop()
             execute(SET_STREAMING.format("parallel"))
@@ -144,6 +150,13 @@ def _restart_if_gone(side: Side) -> None:
         side.set_log_aside(interrupted=True)
         side.subscriber.enable(forget_statistics=True)
         side.interrupted = False
+
+
+def _finish_lsn(log: str) -> str | None:
+    """Of the last transaction that failed."""
+    errors = [entry for entry in parse(log) if entry.severity == "ERROR"]
+    found = errors and re.search(r"finished at ([0-9A-F]+/[0-9A-F]+)", errors[-1].context)
+    return found[1] if found else None
 
 
 def _measure(side: Side) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from hashlib import blake2b
 
 from flushcheck.fuzz import schema
-from flushcheck.fuzz.episodes import LocalRow, Sync
+from flushcheck.fuzz.episodes import Sync
 from flushcheck.fuzz.features import SEEN_TABLE
 from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.scenario import Origin, Scenario, Step, Subscription
@@ -35,6 +35,8 @@ class Layout:
     decoding_kilobytes: int = SMALLEST_DECODING_KILOBYTES
     subscriber_settings: tuple[tuple[str, str | int], ...] = ()
     limits: tuple[tuple[Limit, int], ...] = ()
+    # Those that stay at their defaults too.
+    all_limits: tuple[Limit, ...] = ()
     patched_publisher: bool = False
     cascade: Origin | None = None
     standby: bool = False
@@ -78,7 +80,6 @@ class Workload:
     before: tuple[Transaction, ...]
     episode: Action | None = None
     after: tuple[Transaction, ...] = ()
-    local_rows: tuple[LocalRow, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Plan:
         script = Script(states, layout.subscription, layout.decoding_kilobytes, setup)
         script.restarts = workload.episode is not None
         episode = [workload.episode] if workload.episode else []
-        actions: list[Action] = [*workload.local_rows, *workload.before, *episode, *workload.after]
+        actions: list[Action] = [*workload.before, *episode, *workload.after]
         for action in actions:
             action.write(script)
         return script
@@ -131,12 +132,13 @@ class Plan:
     @cached_property
     def scenario(self) -> Scenario:
         names = [state.name for state in self.used]
+        long_run = any(reason == "limit" for _, reason in self.script.flush_points)
+        limits = self.layout.all_limits if long_run else dict(self.layout.limits)
         # Redo, a first copy and a rewrite each give many rows one cmin.
-        limits = () if self.workload.episode else self.layout.limits
-        checks = (limit.flush_checks(names) for limit, _ in limits)
+        checks = (limit.flush_checks(names) for limit in limits if not self.workload.episode)
         return self._written[0].model_copy(
             update={
-                "workload": tuple(self.script.steps),
+                "workload": self.script.all_steps,
                 "probes": tuple(probe for state in self.used for probe in state.table.probes()),
                 "flush_checks": {rule: query for each in checks for rule, query in each.items()},
             }
@@ -159,6 +161,10 @@ class Plan:
                 yield _emptying(state, by_delete=state.table.plan.allows_updates)
             if state.gains_column:
                 yield f"ALTER TABLE {state.name} DROP COLUMN IF EXISTS added"
+            if state.moves_column:
+                later = list(state.table.publisher_columns.items())[2:]
+                moves = (f"DROP COLUMN {name}, ADD COLUMN {name} {kind}" for name, kind in later)
+                yield f"ALTER TABLE {state.name} {', '.join(moves)}"
 
     def _undo_on_subscriber(self) -> Iterator[str]:
         for state in self.used:
@@ -183,7 +189,7 @@ class Plan:
     def digest(self) -> int:
         """The same for plans with the same scenario, in any process."""
         text = repr(
-            (self.scenario.setting_up, [tuple(vars(s).values()) for s in self.script.steps])
+            (self.scenario.setting_up, [tuple(vars(s).values()) for s in self.scenario.workload])
         )
         return int.from_bytes(blake2b(text.encode(), digest_size=7).digest())
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from flushcheck.fuzz.feature import Feature
 from flushcheck.fuzz.features import SEEN_TABLE
-from flushcheck.fuzz.rows import Row
+from flushcheck.fuzz.rows import Key, Row, Text
 from flushcheck.fuzz.scenario import ALL_TABLES
 
 
@@ -112,6 +112,14 @@ class TablePlan:
         return frozenset([*layout, *(feature.name for feature in self.features)])
 
     @cached_property
+    def refusals(self) -> list[Key | Text | None]:
+        """The values that it is made to refuse. None is a key that the subscriber has already."""
+        keyed = self.identity in (Identity.PRIMARY_KEY, Identity.INDEX) or any(
+            Key.PREVIOUS in feature.refuses for feature in self.features
+        )
+        return [*(v for feature in self.features for v in feature.refuses), *[None] * keyed]
+
+    @cached_property
     def allows_updates(self) -> bool:
         return bool(self.identity) and not any(f.forbids_updates for f in self.features)
 
@@ -145,10 +153,14 @@ class Table:
     def published(self) -> str:
         return " ".join([self.name, *(f.published for f in self.plan.features if f.published)])
 
+    @property
+    def publisher_columns(self) -> dict[str, str]:
+        own = filter(None, (feature.publisher_column for feature in self.plan.features))
+        return self._base_columns() | dict(own)
+
     def publisher_statements(self) -> Iterator[str]:
-        features = [feature for feature in self.plan.features if feature.publisher_column]
-        yield from (text for feature in features for text in feature.publisher_prelude)
-        columns = self._base_columns() | dict(filter(None, (f.publisher_column for f in features)))
+        yield from (text for feature in self.plan.features for text in feature.publisher_prelude)
+        columns = self.publisher_columns
         create = f"CREATE TABLE {self.name} ({_definition(columns, self._identity_key(self.name))})"
         if any(feature.publisher_partitions for feature in self.plan.features):
             yield f"{create} PARTITION BY RANGE (id)"

@@ -60,6 +60,7 @@ class TableState:
     # Those that were on the subscriber before the first change.
     local_rows: list[Row] = field(default_factory=list)
     gains_column: bool = False
+    moves_column: bool = False
 
     @property
     def name(self) -> str:
@@ -75,6 +76,12 @@ class TableState:
 
     def changeable(self, age: int) -> Row | None:
         return self.rows.get(self.next_id - 1 - age) if self.table.plan.allows_updates else None
+
+    def local_insert(self, key: int) -> str:
+        statement = f"INSERT INTO {self.target} VALUES ({key}, {key}, 'local')"
+        if "foreign_key" in self.table.plan.traits:
+            return f"SET LOCAL session_replication_role = replica; {statement}"
+        return statement
 
     def affordable(self, count: int) -> int:
         return min(count, _MOST_ROWS_READ) if self.table.plan.reads_rows else count
@@ -107,7 +114,7 @@ class Script:
     predictable: bool = True
     overflows: bool = False
     changes_catalog: bool = False
-    # Whether deleting rows, and a column that was added, brings the tables back as they were.
+    # Whether the subscriber's definitions, and the publication, stay as they were.
     reversible: bool = True
     # What ended a run of inserts, with each table that had rows in it.
     flush_points: set[tuple[TableState, str]] = field(default_factory=set)
@@ -128,6 +135,11 @@ class Script:
 
     def local(self, query: str, session: int = 1) -> None:
         self.steps.append(Step(node="subscriber", query=query, session=session))
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        local = (table.local_insert(row.id) for table in self.tables for row in table.local_rows)
+        return (*(Step(node="subscriber", query=query) for query in local), *self.steps)
 
     def event(self, event: Event) -> None:
         self.predictable = False

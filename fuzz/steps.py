@@ -94,13 +94,20 @@ def in_turn(first_ids: Mapping[TableState, int], count: int) -> str:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Single rows, each for any table."""
+    """Single rows, each for any table. A number picks one of the ways in which it can be bad."""
 
-    rows: tuple[tuple[int, Key], ...]
+    rows: tuple[tuple[int, int | None], ...]
 
     def write(self, script: Script) -> None:
-        for table, key in self.rows:
-            Insert(table, ((key, Text()),)).write(script)
+        for number, way in self.rows:
+            table = script.table(number)
+            ways = table.table.plan.refusals
+            flaw = ways[way % len(ways)] if way is not None and ways else Key.FRESH
+            # A local row could be in the way of a local transaction, or of a first copy.
+            if flaw is None and not script.restarts:
+                table.local_rows.append(Row(table.next_id, table.next_id, "local"))
+            row = (Key.FRESH, flaw) if isinstance(flaw, Text) else (flaw or Key.FRESH, Text())
+            Insert(number, (row,)).write(script)
 
 
 @dataclass(frozen=True)
@@ -161,10 +168,17 @@ class Alter:
 
     def write(self, script: Script) -> None:
         table = script.table(self.table)
-        if self.alteration is Alteration.ADD_COLUMN and not table.table.plan.awaits_column:
+        plan = table.table.plan
+        possible = {
+            Alteration.ADD_COLUMN: plan.awaits_column,
+            # Undoing it moves every later column too, which a column list would not allow.
+            Alteration.MOVE_COLUMN: "column_list" not in plan.traits,
+        }
+        # A table's first copy holds a lock on the publisher.
+        if script.held or not possible.get(self.alteration, True):
             return
         script.end_run("ddl")
-        script.reversible &= self.alteration is not Alteration.MOVE_COLUMN
+        table.moves_column |= self.alteration is Alteration.MOVE_COLUMN
         table.gains_column |= self.alteration is Alteration.ADD_COLUMN
         # Both change old rows without sending the change.
         script.predictable &= self.alteration not in (Alteration.MOVE_COLUMN, Alteration.ADD_COLUMN)

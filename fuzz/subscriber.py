@@ -17,7 +17,6 @@ from flushcheck.fuzz.replication import (
     subscriber_settings,
 )
 from flushcheck.fuzz.scenario import Scenario, Step
-from flushcheck.postgres import log
 from flushcheck.postgres.cluster import Settings, text_rows
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
@@ -200,12 +199,6 @@ class Subscriber(Node):
         # Redo gives every row the same cmin, so those from before say nothing about batches.
         last_xid = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1"
         self.first_xid = self.cluster.value(last_xid)
-
-    def failed_at(self) -> str | None:
-        """The finish LSN that the log gives for the last transaction that failed."""
-        errors = [entry for entry in log.parse(self.cluster.log()) if entry.severity == "ERROR"]
-        found = errors and re.search(r"finished at ([0-9A-F]+/[0-9A-F]+)", errors[-1].context)
-        return found[1] if found else None
 
     def signal_workers(self, function: str, condition: str = "true") -> None:
         """The signal comes before they can see the commit, and no new worker follows them."""

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from flushcheck.fuzz import oracle
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import base_fault, first_difference
-from flushcheck.fuzz.episodes import LocalRow
 from flushcheck.fuzz.features import FEATURES
 from flushcheck.fuzz.generate.drawing import Drawer, shrink
 from flushcheck.fuzz.generate.rounds import Rounds
@@ -22,18 +21,18 @@ from flushcheck.fuzz.plan import Layout, Plan, Workload
 from flushcheck.fuzz.rows import Key, Text
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.schema import PARTITIONINGS, Identity, TablePlan, Use
-from flushcheck.fuzz.steps import Delete, Insert, Run, Transaction, Update
+from flushcheck.fuzz.steps import Delete, Insert, Run, Scatter, Transaction, Update
 from flushcheck.fuzz.swarm import Swarm
 
 TRANSACTIONS = (
     Transaction((Run(0, 4, Text(), copy=True), Update(0, 0, Text(1400)), Delete(0, 1))),
-    Transaction((Insert(0, tuple((key, Text()) for key in Key)),)),
+    Transaction((Insert(0, tuple((key, Text()) for key in Key)), Scatter(((0, -1),)))),
 )
 
 
-def plan_on(*uses, partitioning=None, identity=Identity.PRIMARY_KEY, local=()):
+def plan_on(*uses, partitioning=None, identity=Identity.PRIMARY_KEY):
     layout = Layout((TablePlan(uses, partitioning, identity),))
-    return Plan(layout, Workload(TRANSACTIONS, local_rows=tuple(LocalRow(0, n) for n in local)))
+    return Plan(layout, Workload(TRANSACTIONS))
 
 
 def assert_sound(testbed, plan):
@@ -47,14 +46,14 @@ def assert_sound(testbed, plan):
 
 @pytest.mark.parametrize("name", FEATURES)
 def test_each_feature_on_a_table_and_on_a_partition(testbed, name):
-    assert_sound(testbed, plan_on(Use(FEATURES[name]), local=[8]))
+    assert_sound(testbed, plan_on(Use(FEATURES[name])))
     assert_sound(testbed, plan_on(Use(FEATURES[name], 1), partitioning=PARTITIONINGS[4]))
 
 
 @pytest.mark.parametrize("partitioning", PARTITIONINGS, ids=lambda each: each.name)
 @pytest.mark.parametrize("identity", Identity)
 def test_each_partitioning_with_each_identity(testbed, partitioning, identity):
-    assert_sound(testbed, plan_on(partitioning=partitioning, identity=identity, local=[8]))
+    assert_sound(testbed, plan_on(partitioning=partitioning, identity=identity))
 
 
 def test_the_model_check_can_fail(testbed):

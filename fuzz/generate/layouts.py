@@ -55,6 +55,7 @@ def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrat
         decoding_kilobytes=mostly(512 if swarm.adds(0.25) else 64, SMALLEST_DECODING_KILOBYTES),
         subscriber_settings=most_of([st.just(setting) for setting in settings]),
         limits=most_of([_small(limit) for limit in abilities.limits if swarm.has(0.3)]),
+        all_limits=st.just(abilities.limits),
         patched_publisher=flag(abilities.patched_publisher and swarm.has(0.35)),
         cascade=mostly(cascade, None),
         standby=flag(purpose is Purpose.STANDBY),
@@ -86,5 +87,5 @@ def _table(swarm: Swarm, features: Sequence[Feature]) -> SearchStrategy[TablePla
         uses=most_of([st.builds(Use, st.just(feature), leaves) for feature in features]),
         partitioning=mostly(partitioning, None),
         identity=mostly(swarm.deal("identity", _IDENTITIES) if swarm.has(0.6) else None, None),
-        awaits_column=flag(swarm.adds(0.3)),
+        awaits_column=flag(swarm.adds(0.4)),
     )

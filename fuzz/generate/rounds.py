@@ -18,8 +18,8 @@ from flushcheck.fuzz.swarm import Swarm
 
 # Each of these says whether a few workloads invite errors. They share one strategy, as building
 # that costs more than drawing from it.
-_INVITES_ERRORS = (False, True, False, False, True, False)
-_CASES_PER_STRATEGY = 6
+_INVITES_ERRORS = (True, True, *[False] * 8)
+_CASES_PER_STRATEGY = 4
 _PURPOSES = [Purpose.MANY_CASES] * 12 + list(Purpose)[1:]
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
@@ -83,8 +83,10 @@ class Rounds:
 
         def case(strategy: SearchStrategy[Workload], invites_errors: bool, is_last: bool) -> Draw:
             workload, willing = drawer.draw(strategy), self._willing()
-            size = min(swarm.deal("tables", (1, 2, 2, 3)), len(willing))
-            focus = tuple(swarm.random.sample(willing, size))
+            swarm.random.shuffle(willing)
+            if invites_errors and swarm.has(0.7):
+                willing.sort(key=lambda number: not layout.table_plans[number].refusals)
+            focus = tuple(willing[: swarm.deal("tables", (1, 2, 2, 3, 3))])
             plan = Plan(layout, workload.value, focus, standing=purpose is Purpose.MANY_CASES)
             return Draw(plan, (drawn, workload), is_last, invites_errors)
 

@@ -50,8 +50,14 @@ _ENDINGS = (
 _SUBTRANSACTION_END = st.sampled_from([Control.RELEASE, Control.ROLLBACK_TO, Control.ROLLBACK_TO])
 _DELETE = st.builds(Delete, _RECENT_TABLE, _AGE)
 _TRUNCATE = st.builds(Truncate, _RECENT_TABLE)
-_GOOD_ROWS = most_of([st.just((table, Key.FRESH)) for table in range(3)])
-_LASTING = Alteration.MOVE_COLUMN
+_ALTER = st.builds(Alter, _RECENT_TABLE, st.sampled_from([*Alteration, Alteration.MOVE_COLUMN]))
+_GOOD_ROWS = tuples(st.tuples(TABLE, st.none()), 0, 6)
+_FIRST_ROWS = most_of([st.just((table, None)) for table in range(3)])
+_MIXED_ROWS = tuples(st.tuples(TABLE, st.sampled_from([None, None, *range(4)])), 2, 8)
+# Which of several bad rows is reported shows the order in which they were applied.
+_BAD_ROWS = st.tuples(_FIRST_ROWS | _GOOD_ROWS, _MIXED_ROWS).map(
+    lambda rows: Scatter(sum(rows, ()))
+)
 
 
 @dataclass(frozen=True)
@@ -64,17 +70,17 @@ class Offer:
     def transactions(self, most_steps: int) -> SearchStrategy[Transaction]:
         return st.builds(Transaction, tuples(self.actions, 1, most_steps), self.endings)
 
+    def with_bad_rows(self) -> SearchStrategy[Transaction]:
+        few = tuples(self.actions, 0, 2)
+        steps = st.tuples(few, most_of([_BAD_ROWS]), few).map(lambda parts: sum(parts, ()))
+        return st.builds(Transaction, steps, self.endings)
 
-def offer(swarm: Swarm, layout: Layout, invites_errors: bool, is_last: bool) -> Offer:
-    """Only a layout's last workload may leave its tables changed."""
+
+def offer(swarm: Swarm, layout: Layout) -> Offer:
     texts = [swarm.deal("text", _TEXTS)] if swarm.adds(0.4) else []
-    keys: list[Key] = []
-    if invites_errors:
-        refused = [v for plan in layout.table_plans for f in plan.features for v in f.refuses]
-        keys += [*(v for v in refused if isinstance(v, Key)), swarm.deal("key", list(Key)[1:])]
-        texts += [value for value in refused if isinstance(value, Text)]
+    keys = [swarm.deal("key", list(Key)[1:])] if swarm.adds(0.15) else []
     streams = layout.subscription.streaming != "off"
-    changes = _changes(swarm, now_and_then(Key.FRESH, keys), now_and_then(Text(), texts), is_last)
+    changes = _changes(swarm, now_and_then(Key.FRESH, keys), now_and_then(Text(), texts))
     ending = swarm.deal("ending", _ENDINGS) if swarm.offers("prepare", 0.4) else Ending.COMMIT
     endings = st.sampled_from([Ending.COMMIT, ending])
     actions = [changes, changes, changes, changes]
@@ -83,10 +89,6 @@ def offer(swarm: Swarm, layout: Layout, invites_errors: bool, is_last: bool) -> 
     if swarm.offers("savepoint", 0.4 if streams else 0.1):
         inside = tuples(changes, 1, 3)
         actions.append(st.builds(Subtransaction, inside, flag(streams), _SUBTRANSACTION_END))
-    if keys and swarm.offers("switch", 0.4):
-        # Which of several bad rows is reported shows the order in which they were applied.
-        bad = tuples(st.tuples(TABLE, st.sampled_from([Key.FRESH, *keys])), 2, 8)
-        actions += [st.builds(Scatter, st.builds(tuple.__add__, _GOOD_ROWS, bad))] * 3
     if swarm.adds(0.15):
         actions.append(st.sampled_from(Control))
     if swarm.adds(0.15):
@@ -98,20 +100,19 @@ def offer(swarm: Swarm, layout: Layout, invites_errors: bool, is_last: bool) -> 
 
 
 def _changes(
-    swarm: Swarm, keys: SearchStrategy[Key], texts: SearchStrategy[Text], is_last: bool
+    swarm: Swarm, keys: SearchStrategy[Key], texts: SearchStrategy[Text]
 ) -> SearchStrategy[Action]:
     inserts: SearchStrategy[Action] = st.builds(Insert, TABLE, tuples(st.tuples(keys, texts), 1, 9))
     turns = st.integers(1, ROW_LIMIT // 2 + 20 if swarm.has(0.05) else 8)
-    alterations = st.sampled_from([each for each in Alteration if is_last or each is not _LASTING])
     others: list[tuple[str, float, SearchStrategy[Action]]] = [
         ("commit", 0.25, st.builds(Run, TABLE, st.integers(1, 30), texts, flag(swarm.has(0.15)))),
         ("limit", 0.06, _RUNS_NEAR_A_LIMIT),
         ("switch", 0.2, st.builds(Alternate, turns)),
-        ("switch", 0.2, st.builds(Scatter, tuples(st.tuples(TABLE, keys), 4, 12))),
+        ("switch", 0.2, st.builds(Scatter, tuples(st.tuples(TABLE, st.none()), 4, 12))),
         ("update", 0.3, st.builds(Update, _RECENT_TABLE, _AGE, keys | texts)),
         ("delete", 0.2, _DELETE),
         ("truncate", 0.06, _TRUNCATE),
-        ("ddl", 0.4 if is_last else 0.1, st.builds(Alter, _RECENT_TABLE, alterations)),
+        ("ddl", 0.15, _ALTER),
     ]
     offered = [step for reason, chance, step in others if swarm.offers(reason, chance)]
     return any_of([*[inserts] * max(len(offered), 2), *offered])
@@ -126,7 +127,7 @@ _RUNS_NEAR_A_LIMIT = st.builds(
     _run_near_a_limit,
     TABLE,
     st.sampled_from([0, 120, 1400, 9000]),
-    st.integers(1, 2),
+    st.sampled_from([1, 1, 2, 3]),
     st.integers(-3, 4),
     st.booleans(),
 )

@@ -8,7 +8,6 @@ from flushcheck.fuzz.episodes import (
     Definition,
     Held,
     Keys,
-    LocalRow,
     Lock,
     Long,
     MidStream,
@@ -20,7 +19,7 @@ from flushcheck.fuzz.generate.transactions import TABLE, Offer, offer
 from flushcheck.fuzz.plan import Layout, Workload
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.schema import Use
-from flushcheck.fuzz.steps import Action
+from flushcheck.fuzz.steps import Action, Alternate, Transaction
 from flushcheck.fuzz.swarm import Swarm
 
 _LATE_FEATURES = [feature for feature in FEATURES.values() if feature.can_come_late]
@@ -33,38 +32,32 @@ _KEYS = st.builds(
     Keys, st.lists(st.integers(0, 7), min_size=1, max_size=3, unique=True).map(sorted).map(tuple)
 )
 _LEAF = st.sampled_from([None, 0, 1])
-_LOCAL_ROWS = tuples(st.builds(LocalRow, TABLE, st.integers(1, 8)), 0, 3)
+_IN_TURN = st.builds(Transaction, st.tuples(st.builds(Alternate, st.integers(1, 8))))
 _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
 
 
 def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrategy[Workload]:
     """Apply stops at its first error, so rows that invite one come in the last transaction."""
-    calm = offer(swarm, layout, invites_errors=False, is_last=False).transactions(5)
-    if not invites_errors:
-        return st.builds(Workload, tuples(calm, 1, 2 if swarm.has(0.3) else 1))
-    risky = offer(swarm, layout, invites_errors=True, is_last=False).transactions(4)
-    return st.builds(
-        Workload,
-        tuples(calm, 0, 1 if swarm.has(0.3) else 0),
-        after=most_of([risky]),
-        local_rows=_LOCAL_ROWS if swarm.has(0.3) else st.just(()),
-    )
+    offered, more = offer(swarm, layout), swarm.has(0.3)
+    last = offered.with_bad_rows() if invites_errors else offered.transactions(6)
+    return st.builds(Workload, tuples(offered.transactions(4), 0, int(more)), after=most_of([last]))
 
 
 def eventful(swarm: Swarm, layout: Layout, is_last: bool) -> SearchStrategy[Workload]:
-    offered = offer(swarm, layout, invites_errors=swarm.has(0.2), is_last=is_last)
-    return _around(offered, _episode(swarm, layout, offered, is_last))
+    """Only a layout's last workload may leave its tables changed."""
+    offered = offer(swarm, layout)
+    return _around(offered, _episode(swarm, offered, is_last))
 
 
 def synchronising(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
-    offered = offer(swarm, layout, invites_errors=swarm.has(0.2), is_last=True)
+    offered = offer(swarm, layout)
     return _around(offered, st.builds(Sync, tuples(offered.transactions(6), 0, 2)))
 
 
 def full(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
     """For a layout's only case."""
-    offered = offer(swarm, layout, invites_errors=False, is_last=True)
-    return st.builds(Workload, tuples(offered.transactions(10), 1, 8))
+    few = offer(swarm, layout).transactions(6)
+    return st.builds(Workload, tuples(few, 2, 5), after=most_of([_IN_TURN]))
 
 
 def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[Workload]:
@@ -73,7 +66,7 @@ def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[W
     return st.builds(Workload, few, optional, few)
 
 
-def _episode(swarm: Swarm, layout: Layout, offered: Offer, is_last: bool) -> SearchStrategy[Action]:
+def _episode(swarm: Swarm, offered: Offer, is_last: bool) -> SearchStrategy[Action]:
     actions = tuples(offered.actions, 0, 2)
     kinds = ("late DDL", "held by DDL") * 7 + ("long",) if is_last else ()
     kind = swarm.deal(f"episode {is_last}", kinds or ("keys", "keys", "lock", "stream", "conflict"))
