@@ -81,6 +81,13 @@ def faulty():
         yield testbed, *(Developer(sources.base, s.cluster, testbed.folder) for s in sides)
 
 
+HELD_TWICE = [
+    locally("BEGIN; INSERT INTO t VALUES (3)"),
+    locally("BEGIN; INSERT INTO t VALUES (4)") | {"session": 2},
+    ROWS,
+    locally("ROLLBACK"),
+    locally("ROLLBACK") | {"session": 2},
+]
 CASES = {
     "context-names-cause": (load(regressions_folder() / "k10-error-context.toml"), "first error"),
     "last-index-entry-missing": (scenario(ROWS), "lacks matching index tuple"),
@@ -88,7 +95,7 @@ CASES = {
         load(regressions_folder() / "k03-end-of-spool-file.toml"),
         "rows of t",
     ),
-    "batch-not-decodable": (scenario(ROWS, cascade="any"), "rows of t on the cascade"),
+    "unique-ops-built-twice": (scenario(*HELD_TWICE), "TRAP: failed Assert"),
 }
 
 
@@ -143,6 +150,7 @@ def test_every_kind_of_step_does_in_both_languages_what_it_does_in_the_testbed(f
         {"event": "enable"},
         local=["INSERT INTO t VALUES (5)"],
         standby=True,
+        cascade="any",
         subscription={"streaming": "parallel", "two_phase": True},
         candidate_settings={"no_such_setting": 1},
     )
@@ -153,6 +161,7 @@ def test_every_kind_of_step_does_in_both_languages_what_it_does_in_the_testbed(f
     assert len(rows) == 22
     for node in ("subscriber", "standby"):
         assert set(test.expected[f"rows of t on the {node}"].split()) == rows
+    assert len(test.expected["rows of t on the cascade"].split()) == 21
     answers = [test.expected[step] for step in seen.answers]
     assert answers == ["1", "5", "9", "13", "17", "(failed) 22012 division by zero"]
     assert "Key (id)=(5)" in test.expected["the first error before workload[28]"]

@@ -197,12 +197,14 @@ def test_pytest_passes_only_what_was_compared_and_agreed(tmp_path, unpatched):
 
     def run(*words):
         command = [sys.executable, "-m", "pytest", ".", "--junitxml=junit.xml", *words]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).returncode
+        with (tmp_path / "printed").open("w") as printed:
+            return subprocess.run(command, cwd=tmp_path, stdout=printed, check=False).returncode
 
     assert run() == pytest.ExitCode.NO_TESTS_COLLECTED
     assert run("--flushcheck=") == pytest.ExitCode.USAGE_ERROR
     assert run("--flushcheck=--patch absent.patch") == Verdict.INCONCLUSIVE
     assert run("--flushcheck=--no-patch --accept known.toml") == pytest.ExitCode.TESTS_FAILED
+    assert "NEVER BATCHED" in (tmp_path / "printed").read_text()
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
     ends = {c.get("name"): [part.tag for part in c if part.tag != "properties"] for c in cases}
     failed = dict.fromkeys(["loses", "idle", "broken"], ["failure"])  # noqa: RUF024

@@ -15,8 +15,9 @@ from flushcheck.commands import replay as command
 from flushcheck.errors import FlushcheckError
 from flushcheck.fuzz.abilities import Abilities, probe
 from flushcheck.fuzz.replay import is_scenario, load_all, replay
-from flushcheck.fuzz.results import Verdict
+from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.testbed import Testbed, start_testbed
+from flushcheck.report.text import verdict_text
 
 _SETTINGS_FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml")
 
@@ -38,9 +39,10 @@ class Scenarios:
         except ValueError as error:
             parser.error(str(error))
         self._cleanup = ExitStack()
+        self._total, self._gaps = Results(), list[str]()
 
     @cached_property
-    def servers(self) -> tuple[Testbed, Abilities]:
+    def _servers(self) -> tuple[Testbed, Abilities]:
         try:
             self._cleanup.enter_context(in_use())
             builds = command.chosen_builds(self._options)
@@ -48,6 +50,25 @@ class Scenarios:
             return testbed, probe(testbed, builds)
         except (FlushcheckError, OSError) as error:
             pytest.exit(f"flushcheck: {error}", returncode=Verdict.INCONCLUSIVE)
+
+    def replay(self, path: Path) -> Results:
+        try:
+            (stored,) = load_all([path])
+            testbed, abilities = self._servers
+            results = replay(testbed, stored, abilities.patched_publisher)
+        except FlushcheckError as error:
+            self._total.cut_short = f"{path.name} could not be run"
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        self._gaps = abilities.gaps
+        self._total.absorb(results)
+        if results.doubt:
+            self._total.cut_short = f"{path.name} gave no answer"
+        return results
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._total.regressions:
+            terminalreporter.section("flushcheck")
+            terminalreporter.line(verdict_text(self._total, self._gaps))
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         accepted = self._options.accept and self._options.accept.resolve()
@@ -76,14 +97,8 @@ class _Item(pytest.Item):
         self._plugin = plugin
 
     def runtest(self) -> None:
-        try:
-            (stored,) = load_all([self.path])
-            testbed, abilities = self._plugin.servers
-            results = replay(testbed, stored, abilities.patched_publisher)
-        except FlushcheckError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        results = self._plugin.replay(self.path)
         self.user_properties += [("batches", results.batches.total())]
-        self.user_properties += [("not checked", gap) for gap in abilities.gaps]
         if results.verdict is not Verdict.NO_DIFFERENCE:
             pytest.fail(command.outcome_text(self.path, results), pytrace=False)
         for finding in results.findings.by_harm():
