@@ -94,7 +94,9 @@ def test_the_mail_has_the_checksum_the_sql_and_both_outcomes(out, faulty_patch):
     assert hashlib.sha256(faulty_patch.read_bytes()).hexdigest() in text
     for part in (f"PostgreSQL {report(out)['base_version']}", "seed 5", VALUES[1], "fixed ["):
         assert part in text
-    assert text.count(" base: ") == text.count(" candidate: ") == len(report(out)["findings"])
+    for found in report(out)["findings"]:
+        outcomes = f"base: {found['base']['summary']} candidate: {found['candidate']['summary']}"
+        assert " ".join(outcomes.split()) in text
 
 
 def test_the_page_stands_alone_and_shows_text_as_text(out, command):
