@@ -39,16 +39,15 @@ ALTER TABLE t ENABLE ALWAYS TRIGGER f;"""
 ACCEPT = '[[accept]]\nkind = "{}"\nsummary = "{}"\nreason = "on purpose"\n'
 
 
-def earlier_report(folder, scenarios):
+def earlier_report(folder, scenarios, kind="index-damaged", **more):
     """With only the fields that the first release wrote."""
     folder.mkdir()
     for name, text in scenarios.items():
         (folder / name).write_text(text)
     findings = [
-        {"kind": "index-damaged", "summary": name, "needs": [], "scenario": name}
-        for name in scenarios
+        {"kind": kind, "summary": name, "needs": [], "scenario": name} for name in scenarios
     ]
-    report = {"format_version": 1, "subject": "v1", "findings": findings}
+    report = {"format_version": 1, "subject": "v1", "findings": findings, **more}
     (folder / "report.json").write_text(json.dumps(report))
     return folder
 
@@ -82,11 +81,29 @@ def test_findings_are_fixed_still_there_or_new(out):
 
 def test_an_earlier_finding_that_cannot_be_replayed_is_not_fixed(testbed, tmp_path):
     scenarios = {"refused.sql": PLAIN.format("CREATE TABEL;"), "unreached.sql": PLAIN.format("")}
-    since, results = read_since(earlier_report(tmp_path / "v1", scenarios)), Results(cases=100)
+    since = read_since(earlier_report(tmp_path / "v1", scenarios), "assert")
+    results = Results(cases=100)
     since.findings[0].replay(testbed, Abilities(), results)
     since.settle(results)
     assert [old.status for old in since.findings] == ["unclear", "unclear"]
     assert results.verdict is Verdict.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "now", "status"),
+    [
+        ("crash", "assert", "release", "unclear"),
+        ("crash", "assert", "sanitize", "fixed"),
+        ("index-damaged", "assert", "assert", "unclear"),
+    ],
+)
+def test_a_run_that_cannot_see_a_fault_does_not_call_it_fixed(
+    testbed, tmp_path, kind, before, now, status
+):
+    folder = earlier_report(tmp_path / "v1", {"a.sql": PLAIN.format("")}, kind, profile=before)
+    (earlier,) = read_since(folder, now).findings
+    earlier.replay(testbed, Abilities(has_amcheck=False), Results())
+    assert earlier.status == status
 
 
 def test_the_mail_has_the_checksum_the_sql_and_both_outcomes(out, faulty_patch):

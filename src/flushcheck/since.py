@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from flushcheck.errors import ScenarioError, UsageError
 from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.replay import Stored, replay
 from flushcheck.fuzz.results import Results
@@ -34,6 +35,8 @@ class _Entry(BaseModel):
 class _Report(BaseModel):
     format_version: Literal[1]
     subject: str
+    # The first reports did not record it.
+    profile: str | None = None
     findings: list[_Entry]
     accepted: list[_Entry] = []
 
@@ -42,6 +45,8 @@ class _Report(BaseModel):
 class Earlier:
     entry: _Entry
     stored: Stored
+    # The profile that found it, if this run's notices less.
+    other_profile: str | None = None
     # Until it has been replayed, nothing may be claimed.
     status: Status = Status.UNCLEAR
     note: str = "not replayed"
@@ -60,6 +65,10 @@ class Earlier:
             self.note = "" if summary == self.entry.summary else f"now: {summary}"
         elif results.problems or results.doubt:
             self.note = "; ".join(summary for _, summary in results.problems) or results.doubt
+        elif self.entry.kind == Kind.CRASH and self.other_profile:
+            self.note = f"it may need --profile {self.other_profile}"
+        elif self.entry.kind == Kind.INDEX_DAMAGED and not abilities.has_amcheck:
+            self.note = "amcheck is not installed"
         else:
             known = {limit.name for limit in abilities.limits}
             lost = ", ".join(sorted(self.stored.scenario.candidate_settings.keys() - known))
@@ -91,7 +100,7 @@ class Since:
             results.cut_short = results.cut_short or "an earlier finding gave no answer"
 
 
-def read_since(path: Path) -> Since:
+def read_since(path: Path, profile: str) -> Since:
     """Everything is read now, as the new report may be about to take this one's place."""
     file = path if path.is_file() else path / "report.json"
     try:
@@ -102,7 +111,13 @@ def read_since(path: Path) -> Since:
     except (OSError, ValueError) as error:
         raise UsageError(f"--since {path}: {error}") from error
     entries = [*report.findings, *report.accepted]
-    return Since(report.subject, [Earlier(entry, _stored(file.parent, entry)) for entry in entries])
+    # A build without assertions or sanitizers can run past what stopped one with them.
+    weaker = report.profile not in (None, "release", profile) and (
+        report.profile == "sanitize" or profile == "release"
+    )
+    other = report.profile if weaker else None
+    earlier = [Earlier(entry, _stored(file.parent, entry), other) for entry in entries]
+    return Since(report.subject, earlier)
 
 
 def _stored(out: Path, entry: _Entry) -> Stored:

@@ -69,7 +69,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
     regressions = [] if options.no_regressions else load_all([regressions_folder()])
-    since = options.since and read_since(options.since)
+    since = options.since and read_since(options.since, options.profile)
     accepted = read_accepted(options.accept)
     rules: list[Explanation] = []
     with progress() as listener, chosen_spread(options) as spread:
@@ -86,6 +86,7 @@ def run(options: Namespace) -> int:
                 seed,
                 probe(testbed, builds),
                 Results(),
+                profile=options.profile,
                 replay_options=_replay_options(options),
                 patch_files=_patch_files(options),
                 since=since,

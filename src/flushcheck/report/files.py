@@ -64,6 +64,7 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "base_version": run.abilities.base_version,
         "candidate_version": run.abilities.candidate_version,
         "seed": run.seed,
+        "profile": run.profile,
         "cases": results.cases,
         "model_checked_cases": results.model_checked,
         "cases_by_event": dict(results.events.most_common()),

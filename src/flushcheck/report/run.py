@@ -19,6 +19,7 @@ class Run:
     abilities: Abilities
     results: Results
     coverage: list[Line] | None = None
+    profile: str = "assert"
     # The options that make `replay` use the same builds.
     replay_options: tuple[str, ...] = ()
     # Names and SHA-256 sums.
