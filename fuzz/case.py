@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.interruptions import Events
 from flushcheck.fuzz.lockstep import Lockstep
 from flushcheck.fuzz.node import DROP_IDLE_SLOTS, Node
 from flushcheck.fuzz.observation import Outcome
-from flushcheck.fuzz.observe import damaged_indexes, observe, read_catalog
+from flushcheck.fuzz.observe import broken_rules, damaged_indexes, observe, read_catalog
 from flushcheck.fuzz.replication import joined, needs_barrier
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.fuzz.side import Side
@@ -86,10 +87,12 @@ class Case:
         sides.in_turn(partial(self._observe, leave_standing=leave_standing, thorough=thorough))
         base, candidate = sides.base.observation, sides.candidate.observation
         assert base and candidate
-        # Only damage that the candidate has needs looking for in the base.
-        if candidate.damaged_indexes and not (base.crash or base.hang):
-            damaged = damaged_indexes(sides.base.subscriber.cluster, [*candidate.damaged_indexes])
-            base = replace(base, damaged_indexes=damaged)
+        # Only what is wrong with the candidate needs looking for in the base.
+        if (candidate.damaged_indexes or candidate.broken_rules) and not base_fault(base):
+            cluster = sides.base.subscriber.cluster
+            damaged = damaged_indexes(cluster, [*candidate.damaged_indexes])
+            broken = broken_rules(cluster, self.scenario)
+            base = replace(base, damaged_indexes=damaged, broken_rules=broken)
         return Outcome(base, candidate)
 
     def _uneventful(self) -> bool:

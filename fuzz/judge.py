@@ -35,7 +35,9 @@ def confirm(testbed: Testbed, first: Finding) -> Finding | Doubt | None:
     repeats: list[Finding] = []
     for _ in range(_REPEATS_TRIED):
         outcome = testbed.run(first.scenario, careful=True)
-        if base_fault(outcome.base) or wavers(first.outcome.base, outcome.base):
+        if fault := base_fault(outcome.base):
+            return Doubt(Blame.BASE, fault)
+        if _wavers(first.outcome.base, outcome.base):
             return Doubt(Blame.BASE, "the base's own outcome depends on timing")
         if again := suspect(first.scenario, outcome):
             repeats.append(again)
@@ -56,7 +58,7 @@ def _after(history: tuple[Step, ...], testbed: Testbed, scenario: Scenario) -> F
     return confirmed if isinstance(confirmed, Finding) else None
 
 
-def wavers(before: Observation, after: Observation) -> bool:
+def _wavers(before: Observation, after: Observation) -> bool:
     """Each run has its own WAL positions, so fields that hold one are left out."""
 
     def essentials(seen: Observation) -> object:

@@ -56,13 +56,11 @@ class Limit:
         size = "count(*) - 2" if by_rows else "sum(pg_column_size(v)) - 2 * max(pg_column_size(v))"
         rows = " UNION ALL ".join(f"SELECT xmin, cmin, xmax, v FROM {table}" for table in tables)
         # Zero or less could well mean no limit.
-        value = (
-            "SELECT setting::bigint FROM pg_settings"
-            f" WHERE name = {sql.quote(self.name)} AND setting ~ '^[1-9]'"
-        )
+        shown = f"current_setting({sql.quote(self.name)}, true)"
+        value = f"pg_size_bytes(substring({shown} FROM '^[1-9].*'))"
         return {
             self.rule.value: f"SELECT FROM ({rows}) AS applied WHERE xmax = 0"
-            f" GROUP BY xmin::text, cmin::text HAVING {size} > {2 * self.each} * ({value})"
+            f" GROUP BY xmin::text, cmin::text HAVING {size} > 2 * {value}"
         }
 
 

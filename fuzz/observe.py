@@ -87,11 +87,7 @@ def observe(
     return Observation(
         tables=tables,
         probes={q: _probe(cluster, f"probes[{n}]", q) for n, q in enumerate(scenario.probes)},
-        broken_rules=frozenset(
-            rule
-            for rule, query in scenario.flush_checks.items()
-            if _probe(cluster, f"flush_checks.{rule}", query)
-        ),
+        broken_rules=broken_rules(cluster, scenario) if is_candidate or thorough else frozenset(),
         damaged_indexes=(
             damaged_indexes(cluster, indexes) if is_candidate and subscriber.has_amcheck else {}
         ),
@@ -100,6 +96,13 @@ def observe(
         prepared=prepared,
         batches=len(batches(subscriber, applied)) if is_candidate and applied else 0,
         synchronised=subscriber.synchronised and bool(applied),
+    )
+
+
+def broken_rules(cluster: Cluster, scenario: Scenario) -> frozenset[str]:
+    checks = scenario.flush_checks.items()
+    return frozenset(
+        rule for rule, query in checks if _probe(cluster, f"flush_checks.{rule}", query)
     )
 
 

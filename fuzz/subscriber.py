@@ -23,6 +23,8 @@ from flushcheck.postgres.waiting import wait_until
 
 _SETTINGS: Settings = {
     "wal_retrieve_retry_interval": "1ms",
+    # A walsender can miss a flush that comes just before it sleeps, until the next reply wakes it.
+    "wal_receiver_status_interval": "1s",
     "max_logical_replication_workers": 10,
     "max_parallel_apply_workers_per_subscription": 8,
     "track_commit_timestamp": "on",

@@ -21,7 +21,7 @@ from flushcheck.fuzz.swarm import Swarm
 _MODES: Sequence[Streaming] = ("on", "parallel", "on", "parallel", "parallel")
 _ORIGINS: Sequence[Origin] = ("any", "any", "none")
 _IDENTITIES = (Identity.PRIMARY_KEY, *Identity)
-TABLES = 4
+_TABLES = 7
 
 
 class Purpose(Enum):
@@ -35,7 +35,8 @@ class Purpose(Enum):
 
 def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrategy[Layout]:
     mode: Streaming = swarm.deal("mode", _MODES) if swarm.complicates(0.7) else "off"
-    tables = [_table(swarm, _features(swarm, abilities, mode)) for _ in range(TABLES)]
+    count = _TABLES if purpose is Purpose.MANY_CASES else 2
+    tables = [_table(swarm, _features(swarm, abilities, mode, purpose)) for _ in range(count)]
     if purpose is Purpose.SYNC:
         tables = [each.map(lambda t: replace(t, identity=Identity.PRIMARY_KEY)) for each in tables]
     settings: list[tuple[str, str | int]] = [("wal_level", "logical")] if swarm.adds(0.05) else []
@@ -67,9 +68,15 @@ def _small(limit: Limit) -> SearchStrategy[tuple[Limit, int]]:
     return st.tuples(st.just(limit), st.integers(limit.lowest, limit.lowest + reach))
 
 
-def _features(swarm: Swarm, abilities: Abilities, mode: Streaming) -> list[Feature]:
-    groups = [group for group, chance in PLAIN_GROUPS if swarm.adds(chance)]
-    groups += [group for group, chance in CODE_GROUPS if swarm.complicates(chance)]
+def _features(
+    swarm: Swarm, abilities: Abilities, mode: Streaming, purpose: Purpose
+) -> list[Feature]:
+    # A round of one case is dear, and should not go to tables that may never see a batch.
+    share = 1.0 if purpose is Purpose.MANY_CASES else 0.3
+    coded = [group for group, chance in CODE_GROUPS if swarm.complicates(chance * share)]
+    # Whatever else keeps a table out of batches, or stops apply, would hide what its code does.
+    share *= 0.5 if coded else 1.0
+    groups = [group for group, chance in PLAIN_GROUPS if swarm.adds(chance * share)] + coded
     dealt = [swarm.deal(group[0].name, group) for group in groups]
     return [
         feature

@@ -10,7 +10,7 @@ from hypothesis.strategies import SearchStrategy
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.generate import workloads
 from flushcheck.fuzz.generate.drawing import Drawer, Drawn
-from flushcheck.fuzz.generate.layouts import TABLES, Purpose, layouts
+from flushcheck.fuzz.generate.layouts import Purpose, layouts
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.plan import Layout, Plan, Workload
 from flushcheck.fuzz.scenario import Step
@@ -20,7 +20,7 @@ from flushcheck.fuzz.swarm import Swarm
 # that costs more than drawing from it.
 _INVITES_ERRORS = (True, True, *[False] * 8)
 _CASES_PER_STRATEGY = 4
-_PURPOSES = [Purpose.MANY_CASES] * 12 + list(Purpose)[1:]
+_PURPOSES = [Purpose.MANY_CASES] * 9 + list(Purpose)[1:]
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
 _DIFFERENCES = 2
@@ -43,6 +43,7 @@ class Rounds:
     swarm: Swarm
     abilities: Abilities
     _refusals: Counter[int] = field(default_factory=Counter)
+    _tables: int = 0
     _differences: int = 0
     _abandoned: bool = False
 
@@ -70,7 +71,7 @@ class Rounds:
         self._abandoned |= self._differences >= _DIFFERENCES
 
     def _willing(self) -> list[int]:
-        return [number for number in range(TABLES) if self._refusals[number] < _REFUSALS]
+        return [number for number in range(self._tables) if self._refusals[number] < _REFUSALS]
 
     def _round(self, drawer: Drawer) -> Iterator[Draw]:
         swarm = self.swarm
@@ -79,11 +80,15 @@ class Rounds:
         purpose = swarm.deal("purpose", _PURPOSES)
         drawn = drawer.draw(layouts(swarm, self.abilities, purpose))
         layout = drawn.value
+        self._tables = len(layout.table_plans)
         swarm.traits = sorted({trait for plan in layout.table_plans for trait in plan.traits})
 
         def case(strategy: SearchStrategy[Workload], invites_errors: bool, is_last: bool) -> Draw:
             workload, willing = drawer.draw(strategy), self._willing()
             swarm.random.shuffle(willing)
+            # User code shows its effect in a few cases, while batches can go wrong in many ways.
+            if swarm.has(0.5):
+                willing.sort(key=lambda number: layout.table_plans[number].reads_rows)
             if invites_errors and swarm.has(0.7):
                 willing.sort(key=lambda number: not layout.table_plans[number].refusals)
             focus = tuple(willing[: swarm.deal("tables", (1, 2, 2, 3, 3))])

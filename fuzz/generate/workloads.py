@@ -68,7 +68,7 @@ def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[W
 
 def _episode(swarm: Swarm, offered: Offer, is_last: bool) -> SearchStrategy[Action]:
     actions = tuples(offered.actions, 0, 2)
-    kinds = ("late DDL", "held by DDL") * 7 + ("long",) if is_last else ()
+    kinds = ("late DDL", "held by DDL") * 6 + ("long",) if is_last else ()
     kind = swarm.deal(f"episode {is_last}", kinds or ("keys", "keys", "lock", "stream", "conflict"))
     if kind == "long":
         return st.just(Long())
