@@ -22,9 +22,9 @@ ARRIVALS = "CREATE SEQUENCE arrivals"
 # A column of its own keeps the order of arrival, except where it would spoil a search by all.
 TEXT_TABLES = """
 SELECT format('CREATE TABLE %%s (%%s); ALTER TABLE %%1$s REPLICA IDENTITY %%3$s', c.oid::regclass,
-    concat_ws(', ', string_agg(format('%%I text', attname), ', '),
+    concat_ws(', ', string_agg(format('%%I text', attname), ', ' ORDER BY attnum),
         CASE WHEN relreplident <> 'f' THEN '"arrived as" bigint DEFAULT nextval(''arrivals'')' END,
-        'PRIMARY KEY (' || string_agg(quote_ident(attname), ', ')
+        'PRIMARY KEY (' || string_agg(quote_ident(attname), ', ' ORDER BY attnum)
             FILTER (WHERE attnum = ANY (indkey)) || ')'),
     CASE relreplident WHEN 'f' THEN 'FULL' ELSE 'DEFAULT' END)
 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped

@@ -33,11 +33,12 @@ class Keys:
 
 @dataclass(frozen=True)
 class Lock:
-    leaf: int | None
+    leaf: int
 
     def statements(self, script: Script, table: TableState) -> list[str]:
         leaves = table.table.leaves()
-        name = table.name if self.leaf is None else leaves[self.leaf % len(leaves)]
+        # Apply's first row takes the table's lock, but a later one may be the first for a leaf.
+        name = leaves[self.leaf % len(leaves)]
         return [f"LOCK TABLE {name} IN SHARE MODE"]
 
 

@@ -58,6 +58,10 @@ class Feature:
         return any(re.search(pattern, text) for text in texts)
 
     @property
+    def has_user_code(self) -> bool:
+        return self._mentions("CREATE FUNCTION")
+
+    @property
     def reads_rows(self) -> bool:
         """Such a table takes time quadratic in its rows."""
         return self._mentions(r"\{view\}|FROM public\.")

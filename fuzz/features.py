@@ -259,7 +259,7 @@ _PUBLISHING = (
     Feature("narrow_row_filter", published="WHERE (id < 5)", modelled=False),
     Feature(
         "failing_row_filter",
-        published="WHERE (100 / (id - 7) <> 101)",
+        published="WHERE (100 / (id - 6) <> 101)",
         forbids_updates=True,
         forbids_parallel=True,
         modelled=False,
@@ -461,7 +461,7 @@ PLAIN_GROUPS: Groups = (
     (_COLUMNS, 0.45),
     (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
-    (_PUBLISHING, 0.15),
+    (_PUBLISHING, 0.2),
 )
 # Code that runs for each row keeps a table out of batches. Two such features would hide each
 # other, so they mostly come one at a time.

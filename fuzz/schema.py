@@ -128,6 +128,10 @@ class TablePlan:
         return not any(feature.forbids_truncate for feature in self.features)
 
     @cached_property
+    def has_user_code(self) -> bool:
+        return self.reads_rows or any(feature.has_user_code for feature in self.features)
+
+    @cached_property
     def reads_rows(self) -> bool:
         routes = bool(self.partitioning and self.partitioning.prelude)
         return routes or any(feature.reads_rows for feature in self.features)

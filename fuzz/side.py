@@ -11,8 +11,13 @@ from flushcheck.fuzz.observe import Catalog, from_log
 from flushcheck.fuzz.publisher import Publisher
 from flushcheck.fuzz.scenario import Streaming
 from flushcheck.fuzz.subscriber import Subscriber
+from flushcheck.postgres.log import Entry
 
 _PARALLEL = "[logical replication parallel worker|"
+
+
+def _without_finish(entry: Entry) -> Entry:
+    return replace(entry, context=re.sub(r", finished at .*", "", entry.context))
 
 
 @dataclass
@@ -60,10 +65,10 @@ class Side:
     def logged(self, log: str | None = None) -> Observation:
         seen = from_log(self.subscriber.cluster.log() if log is None else log, self.timeline)
         # Timing decides if a transaction that is sent again is streamed, which CONTEXT shows.
-        if seen.error and self.earlier and self.link.streaming == "parallel":
-            context = re.sub(r", finished at .*", "", seen.error.context)
-            return replace(seen, error=replace(seen.error, context=context))
-        return seen
+        if not (self.earlier and self.link.streaming == "parallel"):
+            return seen
+        notices = Counter(map(_without_finish, seen.notices.elements()))
+        return replace(seen, error=seen.error and _without_finish(seen.error), notices=notices)
 
     def note_rest(self) -> None:
         if not self.subscriber.holds_apply:

@@ -126,6 +126,15 @@ def test_setting_interrupted_work_aside_hides_no_difference(testbed, body, befor
     assert kind(testbed.run(case)) is expected
 
 
+def test_after_a_restart_in_parallel_mode_only_the_finish_lsn_is_left_out(testbed):
+    warn = trigger(f"IF NEW.id = 1 AND {IS_CANDIDATE} THEN RAISE WARNING 'one'; END IF")
+    case = scenario({"event": "enable"}, ROWS, local=warn, subscription={"streaming": "parallel"})
+    outcome = testbed.run(case)
+    (notice,) = outcome.candidate.notices
+    assert notice.context.endswith('relation "public.t" in transaction #1')
+    assert kind(outcome) is Kind.WARNING
+
+
 def test_a_worker_that_swallows_a_cancel_hangs(testbed):
     wait = "LOCK public.gate IN ROW EXCLUSIVE MODE"
     swallow = (

@@ -19,7 +19,7 @@ from flushcheck.fuzz.schema import PARTITIONINGS, Identity, TablePlan, Use
 from flushcheck.fuzz.swarm import Swarm
 
 _MODES: Sequence[Streaming] = ("on", "parallel", "on", "parallel", "parallel")
-_ORIGINS: Sequence[Origin] = ("any", "any", "none")
+_ORIGINS: Sequence[Origin] = ("any", "any", "any", "none")
 _IDENTITIES = (Identity.PRIMARY_KEY, *Identity)
 _TABLES = 7
 
@@ -28,8 +28,7 @@ class Purpose(Enum):
     """All but the first need servers or tables that only one case can use."""
 
     MANY_CASES = auto()
-    CASCADE = auto()
-    STANDBY = auto()
+    DOWNSTREAM = auto()
     SYNC = auto()
 
 
@@ -41,7 +40,7 @@ def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrat
         tables = [each.map(lambda t: replace(t, identity=Identity.PRIMARY_KEY)) for each in tables]
     settings: list[tuple[str, str | int]] = [("wal_level", "logical")] if swarm.adds(0.05) else []
     settings += THROUGH_FILE.items() if mode == "parallel" and swarm.adds(0.15) else []
-    cascade = swarm.deal("origin", _ORIGINS) if purpose is Purpose.CASCADE else None
+    cascade = swarm.deal("origin", _ORIGINS) if purpose is Purpose.DOWNSTREAM else None
     return st.builds(
         Layout,
         table_plans=st.tuples(*tables),
@@ -59,7 +58,7 @@ def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrat
         all_limits=st.just(abilities.limits),
         patched_publisher=flag(abilities.patched_publisher and swarm.has(0.35)),
         cascade=mostly(cascade, None),
-        standby=flag(purpose is Purpose.STANDBY),
+        standby=flag(purpose is Purpose.DOWNSTREAM),
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from hypothesis.strategies import SearchStrategy
@@ -14,13 +14,41 @@ from flushcheck.fuzz.generate.layouts import Purpose, layouts
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.plan import Layout, Plan, Workload
 from flushcheck.fuzz.scenario import Step
+from flushcheck.fuzz.schema import TablePlan
 from flushcheck.fuzz.swarm import Swarm
 
-# Each of these says whether a few workloads invite errors. They share one strategy, as building
+# Which of a layout's tables a case would rather use. User code shows its effect in a few cases,
+# while the batches of a plain table can go wrong in many ways.
+Taste = Callable[[TablePlan], int]
+
+
+def _any(_: TablePlan) -> int:
+    return 0
+
+
+def _plain(table: TablePlan) -> int:
+    return not table.has_user_code
+
+
+def _refusing(table: TablePlan) -> int:
+    return _plain(table) + bool(table.refusals)
+
+
+def _keyed(table: TablePlan) -> int:
+    return _plain(table) + (None in table.refusals)
+
+
+def _partitioned(table: TablePlan) -> int:
+    return _plain(table) + bool(table.partitioning)
+
+
+_CALM = (_any, _plain, _any, _partitioned)
+_REFUSING = (_refusing, _keyed, _any, _keyed, _refusing)
+_HELD = (_keyed, _keyed, _partitioned, _partitioned, _any)
+# For each few cases of a round, whether they invite errors. They share one strategy, as building
 # that costs more than drawing from it.
-_INVITES_ERRORS = (True, True, *[False] * 8)
-_CASES_PER_STRATEGY = 4
-_PURPOSES = [Purpose.MANY_CASES] * 9 + list(Purpose)[1:]
+_INVITES_ERRORS = (True, True, *[False] * 5)
+_PURPOSES = [Purpose.MANY_CASES] * 4 + [Purpose.DOWNSTREAM, Purpose.SYNC]
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
 _DIFFERENCES = 2
@@ -83,26 +111,23 @@ class Rounds:
         self._tables = len(layout.table_plans)
         swarm.traits = sorted({trait for plan in layout.table_plans for trait in plan.traits})
 
-        def case(strategy: SearchStrategy[Workload], invites_errors: bool, is_last: bool) -> Draw:
+        def case(strategy: SearchStrategy[Workload], wanted: Taste, **role: bool) -> Draw:
             workload, willing = drawer.draw(strategy), self._willing()
             swarm.random.shuffle(willing)
-            # User code shows its effect in a few cases, while batches can go wrong in many ways.
-            if swarm.has(0.5):
-                willing.sort(key=lambda number: layout.table_plans[number].reads_rows)
-            if invites_errors and swarm.has(0.7):
-                willing.sort(key=lambda number: not layout.table_plans[number].refusals)
-            focus = tuple(willing[: swarm.deal("tables", (1, 2, 2, 3, 3))])
-            plan = Plan(layout, workload.value, focus, standing=purpose is Purpose.MANY_CASES)
-            return Draw(plan, (drawn, workload), is_last, invites_errors)
+            willing.sort(key=lambda number: wanted(layout.table_plans[number]), reverse=True)
+            standing = purpose is Purpose.MANY_CASES
+            focus = willing[: swarm.deal("tables", (1, 2, 2, 3, 3))] if standing else willing
+            plan = Plan(layout, workload.value, tuple(focus), standing)
+            return Draw(plan, (drawn, workload), **role)
 
         if purpose is not Purpose.MANY_CASES:
             only = workloads.synchronising if purpose is Purpose.SYNC else workloads.full
-            yield case(only(swarm, layout), invites_errors=True, is_last=True)
+            yield case(only(swarm, layout), _any, is_last=True)
             return
         for invites_errors in swarm.random.sample(_INVITES_ERRORS, len(_INVITES_ERRORS)):
             strategy = workloads.ordinary(swarm, layout, invites_errors)
-            for _ in range(_CASES_PER_STRATEGY):
-                yield case(strategy, invites_errors, is_last=False)
-            if invites_errors:
-                yield case(workloads.eventful(swarm, layout, False), True, is_last=False)
-        yield case(workloads.eventful(swarm, layout, True), invites_errors=True, is_last=True)
+            for taste in _REFUSING if invites_errors else _CALM:
+                yield case(strategy, taste, invites_errors=invites_errors)
+            yield case(workloads.eventful(swarm, layout, False), swarm.deal("held", _HELD))
+        last = workloads.eventful(swarm, layout, True)
+        yield case(last, swarm.deal("last", (_plain, _partitioned)), is_last=True)

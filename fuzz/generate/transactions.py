@@ -53,7 +53,7 @@ _TRUNCATE = st.builds(Truncate, _RECENT_TABLE)
 _ALTER = st.builds(Alter, _RECENT_TABLE, st.sampled_from([*Alteration, Alteration.MOVE_COLUMN]))
 _GOOD_ROWS = tuples(st.tuples(TABLE, st.none()), 0, 6)
 _FIRST_ROWS = most_of([st.just((table, None)) for table in range(3)])
-_MIXED_ROWS = tuples(st.tuples(TABLE, st.sampled_from([None, None, *range(4)])), 2, 8)
+_MIXED_ROWS = tuples(st.tuples(TABLE, st.sampled_from([*[None] * 6, *range(4)])), 5, 12)
 # Which of several bad rows is reported shows the order in which they were applied.
 _BAD_ROWS = st.tuples(_FIRST_ROWS | _GOOD_ROWS, _MIXED_ROWS).map(
     lambda rows: Scatter(sum(rows, ()))

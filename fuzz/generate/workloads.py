@@ -15,7 +15,7 @@ from flushcheck.fuzz.episodes import (
 )
 from flushcheck.fuzz.features import FEATURES
 from flushcheck.fuzz.generate.shapes import flag, most_of, mostly, tuples
-from flushcheck.fuzz.generate.transactions import TABLE, Offer, offer
+from flushcheck.fuzz.generate.transactions import Offer, offer
 from flushcheck.fuzz.plan import Layout, Workload
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.schema import Use
@@ -26,13 +26,14 @@ _LATE_FEATURES = [feature for feature in FEATURES.values() if feature.can_come_l
 # A restart of a server costs as much as ten cases.
 _BLOWS: list[Event | None] = [
     *("terminate", "cancel", "disconnect") * 3,
-    *("crash", "crash", "restart_publisher"),
+    *("crash", "restart_publisher"),
 ]
 _KEYS = st.builds(
     Keys, st.lists(st.integers(0, 7), min_size=1, max_size=3, unique=True).map(sorted).map(tuple)
 )
 _LEAF = st.sampled_from([None, 0, 1])
-_IN_TURN = st.builds(Transaction, st.tuples(st.builds(Alternate, st.integers(1, 8))))
+_FIRST_TABLE = st.just(0)
+_IN_TURN = st.builds(Transaction, st.tuples(st.builds(Alternate, st.integers(3, 8))))
 _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
 
 
@@ -68,23 +69,29 @@ def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[W
 
 def _episode(swarm: Swarm, offered: Offer, is_last: bool) -> SearchStrategy[Action]:
     actions = tuples(offered.actions, 0, 2)
-    kinds = ("late DDL", "held by DDL") * 6 + ("long",) if is_last else ()
-    kind = swarm.deal(f"episode {is_last}", kinds or ("keys", "keys", "lock", "stream", "conflict"))
+    kinds = ("late DDL", "held by DDL") * 3 + ("long",) if is_last else ()
+    kind = swarm.deal(
+        f"episode {is_last}", kinds or ("keys", "keys", "lock", "lock", "stream", "conflict")
+    )
     if kind == "long":
         return st.just(Long())
     if kind == "conflict":
         way_out = swarm.prefers({"skip": 1.0, "enable": 1.5})
-        return st.builds(Between, TABLE, _KEYS, actions, mostly(way_out, None), st.booleans())
+        return st.builds(
+            Between, _FIRST_TABLE, _KEYS, actions, mostly(way_out, None), st.booleans()
+        )
     if kind == "stream":
         event = mostly(swarm.deal("stream blow", [*_BLOWS, "enable", None]), None)
         return st.builds(MidStream, actions, event, actions, offered.endings)
     holds: SearchStrategy[Keys | Lock | Definition] = _KEYS
     if kind == "lock":
-        holds = st.builds(Lock, _LEAF)
+        holds = st.builds(Lock, st.integers(0, 3))
     elif kind != "keys":
         late = st.just(swarm.deal("late", _LATE_FEATURES))
         holds = st.builds(Definition, st.builds(Use, late, _LEAF))
     if kind == "late DDL":
-        return st.builds(Between, TABLE, holds, actions)
-    event = mostly(None if is_last else swarm.deal("blow", [*_BLOWS, *[None] * 7]), None)
-    return st.builds(Held, TABLE, holds, actions, actions, _COMMITS, event, flag(swarm.has(0.2)))
+        return st.builds(Between, _FIRST_TABLE, holds, actions)
+    event = mostly(None if is_last else swarm.deal("blow", [*_BLOWS, *[None] * 5]), None)
+    return st.builds(
+        Held, _FIRST_TABLE, holds, actions, actions, _COMMITS, event, flag(swarm.has(0.2))
+    )
