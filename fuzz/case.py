@@ -14,6 +14,8 @@ from flushcheck.fuzz.replication import joined, needs_barrier
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.fuzz.side import Side
 
+_CONNECTION_FAILURE = "08006"
+
 
 @dataclass
 class Case:
@@ -129,6 +131,8 @@ class Case:
     def _observe(self, side: Side, leave_standing: bool, thorough: bool) -> None:
         link, is_candidate = side.link, side is self.sides.candidate
         logged = side.logged()
+        if logged.error and logged.error.sqlstate == _CONNECTION_FAILURE:
+            side.publisher.require_running()
         # The base's delivery matters only to the spec's behaviours, which never leave standing.
         delivery = side.delivery() if is_candidate or not leave_standing else "plain"
         if not (leave_standing and link.catalog):

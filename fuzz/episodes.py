@@ -186,7 +186,7 @@ class Sync:
         script.steps.append(
             Step(sql=f"ALTER PUBLICATION flushcheck ADD TABLE {table.table.published}")
         )
-        script.steps.append(Step(node="subscriber", session=2, sql=REFRESH))
+        script.local(REFRESH, session=2)
         script.held = True
         for transaction in (Transaction((Run(0, 8, Text()),)), *self.transactions):
             transaction.write(script)

@@ -427,7 +427,7 @@ _TRIGGERS = (
         ),
         prelude=(_function("{name}_marks() RETURNS trigger", "NEW.v := 'marked'; RETURN NEW"),),
         for_each_table="CREATE TRIGGER {name}_marks BEFORE INSERT ON {on}"
-        " FOR EACH ROW EXECUTE FUNCTION {name}_marks()",
+        " FOR EACH ROW WHEN (NEW.v <> 'local') EXECUTE FUNCTION {name}_marks()",
     ),
     _trigger("constraint_trigger", "AFTER INSERT", _OBSERVE_ROW, each="DEFERRABLE FOR EACH ROW"),
     _trigger(

@@ -29,22 +29,16 @@ class Events:
             return side.interrupted or side.subscriber.catch_up(marks[side.publisher], seconds)
 
         if any(side.interrupted for side in self.sides.live):
-            self._await_workers(or_held=True)
-            self.sides.in_turn(_restart_if_gone)
+            self._await(_restarted_or_held)
         self.sides.in_turn(mark, self.sides.senders)
         self.sides.wait(caught_up)
 
     def stop_workers(self) -> None:
         self.sides.in_turn(lambda side: side.subscriber.disable())
-        self._await_workers()
+        self._await(_has_no_workers)
 
-    def _await_workers(self, or_held: bool = False) -> None:
-        def gone(side: Side) -> bool:
-            if or_held and (not side.interrupted or side.subscriber.is_held()):
-                return True
-            return not side.subscriber.has_workers()
-
-        self.sides.wait(lambda side, seconds: wait_until(lambda: gone(side), seconds))
+    def _await(self, condition: Callable[[Side], bool]) -> None:
+        self.sides.wait(lambda side, seconds: wait_until(lambda: condition(side), seconds))
 
     def happen(self, field: str, event: Event) -> None:
         sides = self.sides
@@ -84,6 +78,8 @@ class Events:
         def skip(side: Side) -> None:
             log = side.subscriber.cluster.log()[before.get(side.subscriber, 0) :]
             if finish := _finish_lsn(log):
+                # An earlier transaction that wrote nothing may be sent again, and undo the SKIP.
+                side.publisher.advance(side.link.slot, finish)
                 side.subscriber.cluster.execute(SKIP.format(finish))
 
         self._stop()
@@ -100,7 +96,7 @@ class Events:
 
     def _signal(self, function: str, condition: str) -> None:
         self.sides.in_turn(lambda side: side.subscriber.signal_workers(function, condition))
-        self._await_workers()
+        self._await(_has_no_workers)
         self._interrupted()
 
     def _disconnect(self) -> None:
@@ -144,12 +140,18 @@ class Events:
         self.sides.at_once(recover)
 
 
-def _restart_if_gone(side: Side) -> None:
-    if side.interrupted and not side.subscriber.has_workers():
+def _has_no_workers(side: Side) -> bool:
+    return not side.subscriber.has_workers()
+
+
+def _restarted_or_held(side: Side) -> bool:
+    """Start new workers as soon as the interrupted ones have left."""
+    if side.interrupted and _has_no_workers(side):
         side.publisher.await_release(side.link.slot)
         side.set_log_aside(interrupted=True)
         side.subscriber.enable(forget_statistics=True)
         side.interrupted = False
+    return not side.interrupted or side.subscriber.is_held()
 
 
 def _finish_lsn(log: str) -> str | None:

@@ -56,6 +56,13 @@ class Publisher(Node):
     def disconnect(self, slot: str) -> None:
         self.cluster.rows(f"SELECT pg_terminate_backend(active_pid) FROM ({_WALSENDER})", slot)
 
+    def advance(self, slot: str, position: str) -> None:
+        advance = (
+            "pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, %s::pg_lsn))"
+        )
+        query = f"SELECT {advance} FROM pg_replication_slots WHERE slot_name = %s"
+        self.cluster.rows(query, position, slot)
+
     def crash_and_recover(self) -> None:
         self.cluster.mark()
         # With its socket full, a walsender would hold up even an immediate shutdown for seconds.
@@ -66,6 +73,11 @@ class Publisher(Node):
         self.cluster.start()
         # This record is how decoding learns that the open transactions are gone.
         self.cluster.execute("SELECT pg_log_standby_snapshot()")
+
+    def require_running(self) -> None:
+        """A worker loses its connection a moment before the postmaster knows of the crash."""
+        if wait_until(lambda: not self.cluster.running, 1):
+            raise ConnectionError(f"the {self.cluster.name} went down")
 
     def await_release(self, slot: str) -> None:
         """A worker that starts before the last one's walsender has left logs an error."""

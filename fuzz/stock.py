@@ -12,8 +12,12 @@ _LEADER_RACE = re.compile(
     r'.*"logical replication apply worker" \(PID \d+\) was terminated by signal',
     re.MULTILINE | re.DOTALL,
 )
-# A streamed subtransaction with no changes left is then spilled.
-_EMPTY_SPILL = 'publisher: TRAP: failed Assert("txn->final_lsn != InvalidXLogRecPtr")'
+_WALSENDER_ASSERTIONS = (
+    # A streamed subtransaction with no changes left is then spilled.
+    'publisher: TRAP: failed Assert("txn->final_lsn != InvalidXLogRecPtr")',
+    # A subtransaction's abort is streamed, though nothing of its transaction was.
+    'publisher: TRAP: failed Assert("rbtxn_is_streamed(toptxn)")',
+)
 
 
 def leader_lost_the_race(log: str) -> bool:
@@ -21,8 +25,8 @@ def leader_lost_the_race(log: str) -> bool:
 
 
 def with_blame_settled(outcome: Outcome) -> Outcome:
-    """After an error, how much more each walsender decodes before it is cut off is chance."""
-    crash = outcome.candidate.crash
-    if crash and crash.startswith(_EMPTY_SPILL) and outcome.base.error:
-        return replace(outcome, base=replace(outcome.base, crash=crash))
+    """What each walsender decodes after an error, and streams after a restart, is chance."""
+    base, crash = outcome.base, outcome.candidate.crash
+    if crash and crash.startswith(_WALSENDER_ASSERTIONS) and (base.error or base.earlier):
+        return replace(outcome, base=replace(base, crash=crash))
     return outcome

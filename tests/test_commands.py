@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -141,3 +142,19 @@ def test_bad_input_exits_2_with_its_cause(flushcheck, arguments, complaint):
     done = flushcheck(*arguments.split())
     assert done.returncode == 2
     assert complaint in done.stderr
+
+
+def test_an_interrupt_that_lands_in_a_garbage_collection_is_not_lost():
+    program = """
+import gc, signal, time
+from flushcheck import cli
+def run(_):
+    gc.callbacks.append(lambda *_: (gc.callbacks.clear(), signal.raise_signal(signal.SIGINT)))
+    gc.collect()
+    time.sleep(60)
+    return 0
+cli.spec.run = run
+raise SystemExit(cli.main(["spec"]))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (2, b"flushcheck: interrupted\n")

@@ -27,5 +27,6 @@ def test_a_publishers_crash_is_excused_only_if_the_base_may_have_stopped_short_o
         return with_blame_settled(Outcome(base, Observation(crash=crash))).base.crash is not None
 
     assert excused(stopped, SPILL)
+    assert excused(Observation(earlier=(Observation(),)), SPILL)
     assert not excused(Observation(), SPILL)
     assert not excused(stopped, SPILL.replace("final_lsn", "first_lsn"))

@@ -1,5 +1,6 @@
 """The command line."""
 
+import os
 import signal
 import sys
 import traceback
@@ -7,6 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib.metadata import version
+from threading import Timer
 from io import TextIOWrapper
 
 from flushcheck.cache import in_use
@@ -37,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A background job starts with SIGINT ignored, and CI ends jobs with SIGTERM.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     try:
         command = _COMMANDS[options.command]
         with nullcontext() if command in _CARETAKERS else in_use():
@@ -49,6 +52,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python's own status for this is 1, which would read as findings.
         traceback.print_exc()
     return _COULD_NOT_RUN
+
+
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a garbage collection callback, as Hypothesis has."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _parser() -> ArgumentParser:
