@@ -151,7 +151,8 @@ from flushcheck import cli
 def run(_):
     gc.callbacks.append(lambda *_: (gc.callbacks.clear(), signal.raise_signal(signal.SIGINT)))
     gc.collect()
-    time.sleep(60)
+    for _ in range(600):
+        time.sleep(0.1)
     return 0
 cli.spec.run = run
 raise SystemExit(cli.main(["spec"]))

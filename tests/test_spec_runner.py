@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from flushcheck.errors import SpecError, ToolError
-from flushcheck.spec import jar
+from flushcheck.spec import jar, tlc
 from flushcheck.spec.manifest import SPEC_DIR
+from flushcheck.spec.remembered import expected_result
 from flushcheck.spec.tlc import check, configs
 from flushcheck.spec.verdict import read_result
 
@@ -104,3 +105,13 @@ def test_a_bad_download_is_not_cached(
     for _ in range(2):
         with pytest.raises(ToolError, match=complaint):
             jar.tlc_jar()
+
+
+def test_a_verdict_is_remembered_only_for_the_same_spec(tmp_path, monkeypatch):
+    first = expected_result(BROKEN)
+    monkeypatch.setattr(tlc, "check", lambda config, modules: replace(first, broken=None))
+    assert expected_result(BROKEN) == first
+    for module in SPEC_DIR.glob("*.tla"):
+        (tmp_path / module.name).write_text(module.read_text() + "\n")
+    with pytest.raises(SpecError, match="expected"):
+        expected_result(BROKEN, modules=tmp_path)

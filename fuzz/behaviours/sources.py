@@ -1,23 +1,19 @@
 """Getting behaviours from TLC: a set that covers the spec, or a rule's counterexample."""
 
-import hashlib
 from itertools import pairwise
-from pathlib import Path
 
-from flushcheck.cache import cached
 from flushcheck.errors import SpecError
 from flushcheck.fuzz.behaviours.behaviour import Behaviour
 from flushcheck.fuzz.behaviours.coverage import Goal, covering
 from flushcheck.model import Rule
 from flushcheck.spec import printed, tlc
-from flushcheck.spec.manifest import BEHAVIOURS, SPEC_DIR, Config
+from flushcheck.spec.manifest import BEHAVIOURS
 from flushcheck.spec.printed import Fields
-
-_OUTPUT = "tlc.txt"
+from flushcheck.spec.remembered import expected_result
 
 
 def covering_behaviours() -> list[Behaviour]:
-    found = printed.items(_generated())
+    found = printed.items(expected_result(BEHAVIOURS).output)
     goals = [{Goal(**goal) for goal in item["goals"]} for item in found]
     constants = printed.constants(BEHAVIOURS)
     kept = covering(goals)
@@ -33,23 +29,6 @@ def covering_behaviours() -> list[Behaviour]:
     ]
 
 
-def _generated() -> str:
-    sources = [*sorted(SPEC_DIR.glob("*.tla")), BEHAVIOURS.path]
-    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()
-
-    def fill(folder: Path) -> None:
-        (folder / _OUTPUT).write_text(_expected_output(BEHAVIOURS), encoding="utf-8")
-
-    return (cached(f"behaviours-{digest[:16]}", fill) / _OUTPUT).read_text(encoding="utf-8")
-
-
-def _expected_output(config: Config) -> str:
-    result = tlc.check(config)
-    if not result.as_expected:
-        raise SpecError(f"the config {config.name} {result.summary}")
-    return result.output
-
-
 def _title(own_goals: set[Goal]) -> str:
     ways = {goal.action: goal.way for goal in sorted(own_goals)}
     names = ", ".join(f"{action} ({way})" if way else action for action, way in ways.items())
@@ -59,7 +38,7 @@ def _title(own_goals: set[Goal]) -> str:
 def counterexample(rule: Rule) -> Behaviour:
     for config in tlc.configs():
         if config.name.startswith("without-") and printed.constants(config)["Off"] == [rule]:
-            states = printed.counterexample(_expected_output(config))
+            states = printed.counterexample(expected_result(config).output)
             return Behaviour(
                 f"Without the rule {rule}, this breaks {config.breaks}",
                 printed.constants(config),

@@ -1,6 +1,5 @@
 """The command line."""
 
-import os
 import signal
 import sys
 import traceback
@@ -8,8 +7,8 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib.metadata import version
-from threading import Timer
 from io import TextIOWrapper
+from threading import Timer, main_thread
 
 from flushcheck.cache import in_use
 from flushcheck.commands import bench, build, cache, check, doctor, export, faults, replay, spec
@@ -57,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops an interrupt that lands in a garbage collection callback, as Hypothesis has."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
-        Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+        Timer(0.05, signal.pthread_kill, (main_thread().ident, signal.SIGINT)).start()
     else:
         sys.__unraisablehook__(lost)
 

@@ -1,19 +1,15 @@
 """TLC's counterexample for a rule, as a timeline that needs no knowledge of TLA+."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
-from pathlib import Path
 
-from flushcheck.cache import cached
-from flushcheck.errors import SpecError
 from flushcheck.model import TOP_LEVEL, Action, Rule
 from flushcheck.model.bounds import LOCAL_KEY
 from flushcheck.model.rules import FLUSHES
 from flushcheck.spec import printed, tlc
-from flushcheck.spec.manifest import SPEC_DIR, Config
 from flushcheck.spec.printed import Fields
+from flushcheck.spec.remembered import expected_result
 from flushcheck.timeline.lines import Line, Timeline
 
 _ERRORS = {
@@ -48,7 +44,10 @@ def explain(rule: Rule) -> Explanation:
         for config in tlc.configs()
         if config.name.startswith("without-") and printed.constants(config)["Off"] == [rule]
     )
-    states, constants = printed.counterexample(_output(config)), printed.constants(config)
+    states, constants = (
+        printed.counterexample(expected_result(config).output),
+        printed.constants(config),
+    )
     last = states[-1][1]
     names = _Names(last["wal"], constants["Observers"])
     lines = [
@@ -62,19 +61,6 @@ def explain(rule: Rule) -> Explanation:
     heading = takewhile(lambda line: line.startswith("\\*"), config.path.read_text().splitlines())
     harm = " ".join(line.removeprefix("\\*").strip() for line in heading)
     return Explanation(rule, harm, str(config.breaks), Timeline(tuple(lines), _setting(constants)))
-
-
-def _output(config: Config) -> str:
-    sources = [*sorted(SPEC_DIR.glob("*.tla")), config.path]
-    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()
-
-    def fill(folder: Path) -> None:
-        result = tlc.check(config)
-        if not result.as_expected:
-            raise SpecError(f"the config {config.name} {result.summary}")
-        (folder / "tlc.txt").write_text(result.output, encoding="utf-8")
-
-    return (cached(f"counterexample-{digest[:16]}", fill) / "tlc.txt").read_text(encoding="utf-8")
 
 
 def _setting(constants: Fields) -> str:
