@@ -57,7 +57,7 @@ class Node:
 
     @property
     def spoilt(self) -> bool:
-        return self._cases_left < 0 or not self.cluster.running
+        return self._cases_left < 0
 
     def reset(self, dump_core: bool = False) -> None:
         if self._cases_left > 0 and self.cluster.running:

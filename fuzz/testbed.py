@@ -115,7 +115,11 @@ class Testbed:
         if cleanup is not None and alike:
             history = (*self.history, *scenario.workload, *cleanup) if links[0].running else ()
             self._standing = _Standing(scenario, links, history)
-            Case(scenario, self._lockstep(links, careful, backtrace)).hand_over(cleanup)
+            after = self._lockstep(links, careful, backtrace)
+            Case(scenario, after).hand_over(cleanup)
+            # A server that goes down even now has failed this case.
+            base, candidate = after.base.observation, after.candidate.observation
+            return Outcome(base or outcome.base, candidate or outcome.candidate)
         return outcome
 
     def _lockstep(self, links: tuple[Link, Link], careful: bool, backtrace: bool) -> Lockstep:

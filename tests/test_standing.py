@@ -95,6 +95,7 @@ def test_a_server_killed_from_outside_is_no_finding_and_no_pass_for_its_case(
     testbed.run_standing(case, CLEANUP)
     cluster = getattr(testbed, victim).cluster
     os.kill(cluster.value("SELECT pg_backend_pid()"), signal.SIGKILL)
+    assert cluster.went_down()
     assert judge(testbed, results, case, testbed.run_standing(case, CLEANUP)) is None
     assert [kind for kind, _ in results.problems] == [blame]
     assert results.verdict is Verdict.INCONCLUSIVE
