@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from flushcheck.fuzz.downstream import Downstream
 from flushcheck.fuzz.normalise import Timeline
@@ -16,8 +17,12 @@ from flushcheck.postgres.log import Entry
 _PARALLEL = "[logical replication parallel worker|"
 
 
-def _without_finish(entry: Entry) -> Entry:
-    return replace(entry, context=re.sub(r", finished at .*", "", entry.context))
+def _however_sent(entry: Entry, streaming: Streaming) -> Entry:
+    """Timing decides if a transaction that is sent again is streamed, which CONTEXT shows."""
+    context = re.sub(r'(message type ")STREAM (COMMIT|PREPARE)"', r'\1\2"', entry.context)
+    if streaming == "parallel":
+        context = re.sub(r", finished at .*", "", context)
+    return replace(entry, context=context)
 
 
 @dataclass
@@ -64,11 +69,11 @@ class Side:
 
     def logged(self, log: str | None = None) -> Observation:
         seen = from_log(self.subscriber.cluster.log() if log is None else log, self.timeline)
-        # Timing decides if a transaction that is sent again is streamed, which CONTEXT shows.
-        if not (self.earlier and self.link.streaming == "parallel"):
+        if not self.earlier:
             return seen
-        notices = Counter(map(_without_finish, seen.notices.elements()))
-        return replace(seen, error=seen.error and _without_finish(seen.error), notices=notices)
+        settled = partial(_however_sent, streaming=self.link.streaming)
+        notices = Counter(map(settled, seen.notices.elements()))
+        return replace(seen, error=seen.error and settled(seen.error), notices=notices)
 
     def note_rest(self) -> None:
         if not self.subscriber.holds_apply:

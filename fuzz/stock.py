@@ -15,7 +15,8 @@ _LEADER_RACE = re.compile(
 _WALSENDER_ASSERTIONS = (
     # A streamed subtransaction with no changes left is then spilled.
     'publisher: TRAP: failed Assert("txn->final_lsn != InvalidXLogRecPtr")',
-    # A subtransaction's abort is streamed, though nothing of its transaction was.
+    # An abort is streamed, though nothing of its transaction was.
+    'publisher: TRAP: failed Assert("ctx->streaming")',
     'publisher: TRAP: failed Assert("rbtxn_is_streamed(toptxn)")',
 )
 

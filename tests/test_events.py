@@ -6,6 +6,8 @@ from pydantic import ValidationError
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz.compare import Kind, first_difference
 from flushcheck.fuzz.scenario import Scenario, Step, load
+from flushcheck.fuzz.side import _however_sent
+from flushcheck.postgres.log import Entry
 from flushcheck.report.scripts import publisher_script
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY)"
@@ -240,3 +242,14 @@ def test_steps_are_stored_and_rendered(tmp_path):
 def test_a_step_that_makes_no_sense_is_refused(fields):
     with pytest.raises(ValidationError):
         Step(**fields)
+
+
+@pytest.mark.parametrize(
+    ("message", "alike"), [("STREAM COMMIT", True), ("INSERT", False), ("STREAM STOP", False)]
+)
+def test_after_a_restart_only_a_streamed_commit_counts_as_a_commit(message, alike):
+    def settled(name):
+        context = f'processing remote data during message type "{name}" in transaction #1'
+        return _however_sent(Entry("", "ERROR", "P0001", "no", context=context), "on")
+
+    assert (settled(message) == settled("COMMIT")) is alike

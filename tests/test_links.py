@@ -73,7 +73,8 @@ def test_our_series_follows_the_spec_and_flushes_for_every_reason(series, behavi
     assert (results.verdict, results.problems) == (Verdict.NO_DIFFERENCE, {})
     assert results.behaviours == results.traces == len(behaviours)
     assert {reason for reason, count in results.flush_reasons.items() if count} == FLUSHES
-    assert set(+results.batches) == {"plain", "spooled", "parallel"}
+    # What is sent again after a retry may not be streamed again, and then counts as mixed.
+    assert set(+results.batches) - {"mixed"} == {"plain", "spooled", "parallel"}
 
 
 def test_without_settings_the_rows_are_scaled_to_the_usual_limits(series, behaviours):
