@@ -31,6 +31,10 @@ def _modelled(table: Table) -> bool:
     return routable and not misses and all(feature.modelled for feature in features)
 
 
+def _through_file(plan: Plan) -> bool:
+    return THROUGH_FILE.items() <= plan.scenario.subscriber_settings.items()
+
+
 def _known_stream(plan: Plan) -> bool:
     """Parallel apply can fail on rows that are later undone, if they happened to be streamed."""
     history = plan.script.history
@@ -39,6 +43,8 @@ def _known_stream(plan: Plan) -> bool:
         item in undone for item in history
     ):
         return True
+    if _through_file(plan):
+        return False
     rows = [row for item in history if isinstance(item, Change) for row in (item.old, item.new)]
     size = sum(CHANGE_OVERHEAD + len(row.v or "") for row in rows if row)
     return size < plan.layout.decoding_kilobytes * 512 and not plan.script.changes_catalog
@@ -107,7 +113,7 @@ class _Walsender:
 
     def __init__(self, plan: Plan) -> None:
         self._options = plan.layout.subscription
-        self._through_file = THROUGH_FILE.items() <= plan.scenario.subscriber_settings.items()
+        self._through_file = _through_file(plan)
         self._tables = {state.name: state.table for state in plan.used}
         self._xids = count(1)
         self._open: list[_Transaction] = []

@@ -18,7 +18,7 @@ _PARALLEL = "[logical replication parallel worker|"
 
 
 def _however_sent(entry: Entry, streaming: Streaming) -> Entry:
-    """Timing decides if a transaction that is sent again is streamed, which CONTEXT shows."""
+    """After a restart or a table's sync, timing decides how a transaction is delivered."""
     context = re.sub(r'(message type ")STREAM (COMMIT|PREPARE)"', r'\1\2"', entry.context)
     if streaming == "parallel":
         context = re.sub(r", finished at .*", "", context)
@@ -69,7 +69,7 @@ class Side:
 
     def logged(self, log: str | None = None) -> Observation:
         seen = from_log(self.subscriber.cluster.log() if log is None else log, self.timeline)
-        if not self.earlier:
+        if not (self.earlier or self.subscriber.syncs):
             return seen
         settled = partial(_however_sent, streaming=self.link.streaming)
         notices = Counter(map(settled, seen.notices.elements()))

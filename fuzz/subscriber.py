@@ -93,7 +93,7 @@ class Subscriber(Node):
         super().__init__(name, installation, scratch, _SETTINGS)
         self.has_amcheck = False
         self.first_xid = self.origin = 0
-        self._parallel = self._through_file = self._syncs = False
+        self._parallel = self._through_file = self.syncs = False
         self._sessions: set[int] = set()
 
     def _initialise(self) -> None:
@@ -122,7 +122,7 @@ class Subscriber(Node):
         self._configure("subscriber_settings", subscriber_settings(scenario) | own)
         self._parallel = scenario.subscription.streaming == "parallel"
         self._through_file = THROUGH_FILE.items() <= scenario.subscriber_settings.items()
-        self._syncs = scenario.subscription.copy_data
+        self.syncs = scenario.subscription.copy_data
         self._set_up("subscriber_setup", scenario.subscriber_setup)
 
     def subscribe(self, scenario: Scenario, conninfo: str, slot: str) -> None:
@@ -149,16 +149,16 @@ class Subscriber(Node):
 
     @property
     def synchronised(self) -> bool:
-        return self._syncs and bool(
+        return self.syncs and bool(
             self.cluster.value("SELECT true FROM pg_subscription_rel WHERE srsublsn IS NOT NULL")
         )
 
     def catch_up(self, mark: str, seconds: float) -> bool:
         """Wait until all before the mark is applied, or an error or a local session stops apply."""
         # Workers look for a parallel file or a finished sync once a second, unless woken.
-        wakes = self._through_file or self._syncs
+        wakes = self._through_file or self.syncs
         query = "SELECT flushcheck.at_rest(%s::pg_lsn, %s, %s, %s, %s)"
-        state = self._parallel, self.holds_apply, self._syncs
+        state = self._parallel, self.holds_apply, self.syncs
 
         def caught_up() -> bool:
             at_rest = self.cluster.value(query, mark, *state, 4 if wakes else 100)
@@ -173,7 +173,7 @@ class Subscriber(Node):
         if step.session not in self._sessions:
             self.cluster.execute(LOCAL_SESSION, step.session)
             self._sessions.add(step.session)
-        self._syncs |= "REFRESH" in step.statement.upper()
+        self.syncs |= "REFRESH" in step.statement.upper()
         if step.sql:
             self.run(field, step.sql, step.session)
             return None
