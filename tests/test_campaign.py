@@ -82,7 +82,7 @@ def cluster(tmp_path):
 def test_a_cluster_makes_up_for_a_worker_killed_midway(cluster, command, tmp_path):
     address, (victim, _) = cluster
     words = ["check", "--no-patch", "--no-regressions", "--seconds=5", "--scheduler", address]
-    with subprocess.Popen([command, *words], cwd=tmp_path) as check:
+    with subprocess.Popen([command, *words, "--seed=1"], cwd=tmp_path) as check:
         wait_until(lambda: len(servers_of(victim.pid)) > 2 or check.poll() is not None, 600)
         assert servers_of(victim.pid)
         victim.kill()

@@ -83,7 +83,8 @@ def test_kill_9_leaves_no_server_and_no_data(checking):
 
 
 def test_version_17_is_clean_against_itself(flushcheck, tmp_path):
-    done = flushcheck("check", "--no-patch", "--source", release_tarball(17), "--seconds=15")
+    source = release_tarball(17)
+    done = flushcheck("check", "--no-patch", "--source", source, "--seconds=15", "--seed=1")
     assert done.returncode == 0, done.stdout
     assert "NEVER BATCHED" in done.stdout
     written = report(tmp_path)

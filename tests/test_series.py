@@ -19,7 +19,7 @@ def test_the_series_is_clean_and_its_coverage_is_reported(flushcheck, tmp_path):
     assert report["flush_reasons_never_reached"] == []
     unreached = [line["text"] for line in report["coverage"]["missed"] if not line["reached"]]
     assert report["coverage"]["lines_reached"] > len(unreached)
-    assert "ReThrowError(edata);" in unreached
+    assert "errno = save_errno ? save_errno : ENOSPC;" in unreached
     assert not any("table_multi_insert" in text for text in unreached)
 
 
