@@ -12,6 +12,7 @@ from flushcheck.errors import ServerError
 from flushcheck.fuzz.node import StatementError, connection_lost
 from flushcheck.fuzz.side import Side
 from flushcheck.postgres.log import Entry, crash_reason
+from flushcheck.postgres.waiting import wait_until
 
 _BASE_PATIENCE = 60.0
 # The candidate hangs if it needs this many times as long as the base, and the grace besides.
@@ -84,6 +85,8 @@ class Lockstep:
 
     def _crashed(self, side: Side, error: Exception) -> None:
         nodes = (side.subscriber, side.publisher)
+        # A connection that was refused leaves no broken session, only a server on its way down.
+        wait_until(lambda: any(node.cluster.has_lost_a_session() for node in nodes), 10)
         down = next((node for node in nodes if node.cluster.has_lost_a_session()), None)
         if down is None or not down.cluster.went_down():
             raise ServerError(f"lost a connection, though no server crashed: {error}") from error

@@ -102,7 +102,6 @@ class Subscriber(Node):
         if self.has_amcheck:
             self._define("CREATE EXTENSION amcheck SCHEMA pg_catalog")
         self._define(_AT_REST)
-        self._sessions.clear()
 
     def _drop_everything(self) -> None:
         if self.cluster.value("SELECT true FROM pg_subscription"):
@@ -120,6 +119,8 @@ class Subscriber(Node):
             if is_candidate and self.cluster.value("SELECT current_setting(%s, true)", name)
         }
         self._configure("subscriber_settings", subscriber_settings(scenario) | own)
+        # New settings may have restarted the server.
+        self._sessions.clear()
         self._parallel = scenario.subscription.streaming == "parallel"
         self._through_file = THROUGH_FILE.items() <= scenario.subscriber_settings.items()
         self.syncs = scenario.subscription.copy_data
