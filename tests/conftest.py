@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres import subject
+from flushcheck.postgres.build import EXTENSIONS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -61,8 +62,7 @@ def toy_source(tmp_path, monkeypatch):
         ".gitignore": "*.o\n",
         "src/backend/one.c": "".join(f"line {number}\n" for number in range(1, 31)),
         "src/backend/two.c": "two\n",
-        "contrib/amcheck/Makefile": "all install:\n",
-        "contrib/hstore/Makefile": "all install:\n",
+        **{f"{folder}/Makefile": "all install:\n" for folder in EXTENSIONS},
         "Makefile": (
             "abs_top_builddir := $(CURDIR)\n"
             "all: src/backend/one.o src/backend/two.o\n"

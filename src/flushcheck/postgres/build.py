@@ -35,7 +35,8 @@ _CONFIGURE = (
     "--without-zlib",
 )
 # hstore is for PostgreSQL's subscription suite.
-_EXTENSIONS = ("contrib/amcheck", "contrib/hstore")
+_MODULES = ("amcheck", "hstore", "pageinspect", "pg_walinspect", "postgres_fdw", "test_decoding")
+EXTENSIONS = tuple(f"contrib/{name}" for name in _MODULES)
 COVERAGE_NOTES = "coverage"
 # A relative run path lets an installation be moved into the cache, or copied out of it.
 _MAKE = ("make", "--silent", "rpathdir=$$ORIGIN/../lib")
@@ -63,7 +64,7 @@ def build(tree: Tree, base: Tree, profile: str, listener: Listener) -> Path:
             else:
                 workspace.install(entry)
 
-    return cached(f"installs/{_key(tree, *recipe, *_EXTENSIONS, *counted)}", fill) / "pgsql"
+    return cached(f"installs/{_key(tree, *recipe, *EXTENSIONS, *counted)}", fill) / "pgsql"
 
 
 def _key(*parts: str) -> str:
@@ -138,7 +139,7 @@ class _Workspace:
 
     def _make(self, *arguments: str) -> None:
         jobs = f"--jobs={len(os.sched_getaffinity(0))}"
-        for folder in (".", *_EXTENSIONS):
+        for folder in (".", *EXTENSIONS):
             self._run([*_MAKE, jobs, "--output-sync=line", "-C", folder, *arguments])
 
     def _run(self, command: Command) -> None:
