@@ -8,7 +8,7 @@ import pytest
 
 from flushcheck.model import Action, Rule
 from flushcheck.model.bounds import Feature
-from flushcheck.spec.manifest import BEHAVIOURS, SPEC_DIR, TRACES
+from flushcheck.spec.manifest import BEHAVIOURS, ROOT_MODULE, SPEC_DIR, TRACES
 from flushcheck.spec.tlc import Config, check, configs, default_config
 
 CONFIGS = {config.name: config for config in configs(deep=True)}
@@ -30,7 +30,7 @@ def strings_in(module: str, definition: str) -> set[str]:
 def test_the_verdict_is_as_expected(config: Config) -> None:
     result = check(config)
     assert result.as_expected, f"{result.summary}\n{result.output}"
-    if config.every_action:
+    if config.every_action and config.module == ROOT_MODULE:
         assert result.steps.keys() - {"Init"} == set(Action)
 
 
@@ -62,9 +62,11 @@ def test_the_model_has_the_specs_rules_and_features() -> None:
     assert strings_in("Bounds.tla", "Features") == set(Feature)
 
 
-def test_every_rule_has_a_config_that_breaks_without_it() -> None:
-    needed = {constants(c)["Off"] for c in configs() if c.name.startswith("without-") and c.breaks}
-    assert needed == {f'{{"{rule}"}}' for rule in Rule}
+@pytest.mark.parametrize("module", sorted({config.module for config in configs()}))
+def test_every_rule_has_a_config_that_breaks_without_it(module: str) -> None:
+    broken = [c for c in configs() if c.module == module and "without-" in c.name and c.breaks]
+    rules = strings_in(f"{module}.tla", "Rules")
+    assert {constants(config)["Off"] for config in broken} == {f'{{"{rule}"}}' for rule in rules}
 
 
 def test_every_property_that_is_checked_is_also_seen_to_break() -> None:
