@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flushcheck.events import Listener
+from flushcheck.fuzz import paths
 from flushcheck.postgres import subject
 from flushcheck.postgres.subject import Sources
 
@@ -20,16 +21,24 @@ class Fault:
     like: str | None = None
     first_try: bool = False
     event: bool = False
+    path: str = paths.DEFAULT
 
     @property
     def settings(self) -> dict[str, str]:
         return {"flushcheck.fault": self.name}
 
 
-def catalogue() -> dict[str, Fault]:
-    entries = tomllib.loads((_FOLDER / "catalogue.toml").read_text(encoding="utf-8"))
-    return {name: Fault(name, **fields) for name, fields in entries.items()}
+def patch_of(path: str) -> Path:
+    return PATCH if path == paths.DEFAULT else _FOLDER / f"{path}.patch"
+
+
+def catalogue(path: str = paths.DEFAULT) -> dict[str, Fault]:
+    file = _FOLDER / ("catalogue.toml" if path == paths.DEFAULT else f"{path}.toml")
+    entries = tomllib.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    return {name: Fault(name, path=path, **fields) for name, fields in entries.items()}
 
 
 def faulty_sources(listener: Listener) -> Sources:
-    return subject.patched(None, [subject.OUR_SERIES, PATCH], listener)
+    """One build holds the faults of every path."""
+    patches = filter(Path.exists, map(patch_of, paths.NAMES))
+    return subject.patched(None, [subject.OUR_SERIES, *patches], listener)

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from flushcheck.errors import ServerError
 from flushcheck.events import Listener
 from flushcheck.faults.catalogue import Fault
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.judge import suspect
 from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.search import Search
-from flushcheck.fuzz.testbed import Testbed
 from flushcheck.postgres.suite import Suite
 from flushcheck.spec import tlc
 
@@ -28,15 +30,16 @@ class Catch:
 
 
 @cache
-def refuted_property(rule: str) -> str | None:
-    """The property that TLC refutes when the rule is off."""
-    wanted = f"without{rule}".lower()
+def refuted_property(rule: str, path: str = paths.DEFAULT) -> str | None:
+    """The property that TLC refutes when the rule is off, in the path's spec."""
+    prefix = "" if path == paths.DEFAULT else paths.named(path).spec
+    wanted = f"{prefix}without{rule}".lower()
     config = next(config for config in tlc.configs() if config.name.replace("-", "") == wanted)
     return config.breaks if tlc.check(config).as_expected else None
 
 
 def fuzz(
-    testbed: Testbed,
+    rig: Rig[Any],
     abilities: Abilities,
     fault: Fault,
     seed: int,
@@ -45,14 +48,14 @@ def fuzz(
     shrinks: bool,
 ) -> Catch | None:
     """The fuzzer is told nothing about the fault, and replays no stored scenario."""
-    testbed.restart_candidate(fault.settings)
+    rig.restart_candidate(fault.settings)
     results = Results()
-    Search(testbed, abilities, results, listener, seconds, enough=1, shrinks=shrinks).run(seed)
+    Search(rig, abilities, results, listener, seconds, enough=1, shrinks=shrinks).run(seed)
     if not results.findings:
         return None
     (finding,) = results.findings.by_harm()
-    testbed.restart_candidate({})
-    if suspect(finding.scenario, testbed.run(finding.scenario)):
+    rig.restart_candidate({})
+    if suspect(finding.scenario, rig.run(finding.scenario)):
         raise ServerError(f"the series differs even without a fault:\n{finding.scenario.to_toml()}")
     size = len(finding.scenario.statements) if shrinks else None
     return Catch(finding.difference.kind, round(results.fuzzing_seconds, 1), results.cases, size)

@@ -1,12 +1,15 @@
 """What the servers under test can do, found by asking them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from flushcheck.fuzz.limits import Limit, added_limits
-from flushcheck.fuzz.testbed import Testbed
+from flushcheck.fuzz.rig import Rig
 from flushcheck.postgres.cluster import Cluster
 from flushcheck.postgres.sides import may_change_the_sender
 from flushcheck.postgres.subject import Builds
+
+_AMCHECK = "SELECT true FROM pg_extension WHERE extname = 'amcheck'"
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,16 @@ class Abilities:
         return [] if self.has_amcheck else ["B-tree integrity, because amcheck is not installed"]
 
 
-def probe(testbed: Testbed, builds: Builds) -> Abilities:
-    for subscriber in (testbed.base, testbed.candidate):
-        subscriber.reset()
-    base, candidate = testbed.base.cluster, testbed.candidate.cluster
+def probe(rig: Rig[Any], builds: Builds) -> Abilities:
+    for node in (rig.base, rig.candidate):
+        node.reset()
+    base, candidate = rig.base.cluster, rig.candidate.cluster
     return Abilities(
         base_version=base.value("SHOW server_version"),
         candidate_version=candidate.value("SHOW server_version"),
         major=min(_major(base), _major(candidate)),
         limits=added_limits(base, candidate),
-        has_amcheck=testbed.base.has_amcheck and testbed.candidate.has_amcheck,
+        has_amcheck=all(cluster.value(_AMCHECK) for cluster in (base, candidate)),
         patched_publisher=may_change_the_sender(builds.changed_files),
     )
 

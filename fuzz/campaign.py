@@ -1,4 +1,4 @@
-"""Fuzzing on many testbeds: slices of work go to an executor, and their results are merged."""
+"""Fuzzing on many sets of servers: an executor runs slices of work, and results are merged."""
 
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from typing import Any
 
 from flushcheck.errors import ServerError
 from flushcheck.events import Listener
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.findings import Findings
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.search import Search, announcement, status
-from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres.parcel import Parcel
 from flushcheck.postgres.subject import Builds
 
@@ -32,6 +32,7 @@ class Workers:
 
 @dataclass(frozen=True)
 class Slice:
+    path: str
     abilities: Abilities
     seed: int
     seconds: float
@@ -42,8 +43,9 @@ class Slice:
 def run_slice(builds: Builds | Parcel, work: Slice) -> Results:
     """It ends at a new finding, so that the others learn of that soon."""
     results = Results(findings=work.known.copy(), combinations=set(work.combinations))
-    with start_testbed(builds.unpacked() if isinstance(builds, Parcel) else builds) as testbed:
-        search = Search(testbed, work.abilities, results, lambda _: None, work.seconds, enough=1)
+    start = paths.named(work.path).start
+    with start(builds.unpacked() if isinstance(builds, Parcel) else builds) as rig:
+        search = Search(rig, work.abilities, results, lambda _: None, work.seconds, enough=1)
         search.run(work.seed)
     return results
 
@@ -60,7 +62,7 @@ def run_campaign(workers: Workers, whole: Search, seed: int) -> None:
                 break
             length, known = min(left / idle, _SLICE_SECONDS), results.findings.copy()
             seen = frozenset(results.combinations)
-            work = Slice(abilities, seeds.getrandbits(64), length, known, seen)
+            work = Slice(whole.rig.path, abilities, seeds.getrandbits(64), length, known, seen)
             running[workers.executor.submit(run_slice, workers.builds, work)] = work
         if not running:
             return

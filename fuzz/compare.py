@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 
 from flushcheck.fuzz.observation import Observation, Outcome, Row
 from flushcheck.postgres.log import Entry
@@ -16,6 +16,8 @@ class Kind(StrEnum):
 
     ROWS_LOST = "rows-lost"
     ROWS_DIFFER = "rows-differ"
+    STREAM_DIFFERS = "stream-differs"
+    PAGES_DIFFER = "pages-differ"
     INDEX_DAMAGED = "index-damaged"
     ERROR_MISSED = "error-missed"
     DOWNSTREAM = "downstream"
@@ -58,6 +60,7 @@ class Difference:
 _DATA_ERROR_CLASSES = ("22", "23", "42", "54", "P0")
 _INCONCLUSIVE_CLASSES = ("XX", "40", "57", "08006", "08001")
 _SHOWN_ROWS = 3
+_SHOWN_TEXT = 200
 # Bytes beyond the base's growth: in every interval, and in the last. malloc moves in steps.
 STEADY_GROWTH, LARGE_GROWTH = 200 * 2**10, 2**20
 
@@ -107,9 +110,11 @@ def _differences(base: Observation, candidate: Observation) -> Iterator[Differen
         signature = "" if "terminated by signal" in candidate.crash else candidate.crash
         yield Difference(Kind.CRASH, f"The server crashes: {candidate.crash}", signature)
     if candidate.hang:
-        yield Difference(Kind.HANG, f"Apply never catches up ({candidate.hang})")
-    yield from _errors(base.error, candidate.error)
+        yield Difference(Kind.HANG, f"{base.actor} never catches up ({candidate.hang})")
+    yield from _errors(base.actor, base.error, candidate.error)
     yield from _tables(base, candidate)
+    yield from _streams(base.streams, candidate.streams)
+    yield from _pages(base.pages, candidate.pages)
     yield from _indexes(base, candidate)
     yield from _downstream(base, candidate)
     if base.answers != candidate.answers:
@@ -156,11 +161,11 @@ def _details(error: Entry) -> tuple[str, str, str]:
     return error.severity, error.detail, error.hint
 
 
-def _errors(base: Entry | None, candidate: Entry | None) -> Iterator[Difference]:
+def _errors(actor: str, base: Entry | None, candidate: Entry | None) -> Iterator[Difference]:
     if candidate is None:
         if base:
             yield Difference(
-                Kind.ERROR_MISSED, f"Apply accepts what it should refuse: {base.message}"
+                Kind.ERROR_MISSED, f"{actor} accepts what it should refuse: {base.message}"
             )
     elif base and (base.sqlstate, base.message) == (candidate.sqlstate, candidate.message):
         named = _transaction(base), _transaction(candidate)
@@ -168,11 +173,11 @@ def _errors(base: Entry | None, candidate: Entry | None) -> Iterator[Difference]
             yield Difference(Kind.WRONG_ERROR, "The same error stops another transaction")
     elif not candidate.sqlstate.startswith(_DATA_ERROR_CLASSES):
         place = _place(candidate)
-        summary = f'Apply fails with "{candidate.message}"{place}'
+        summary = f'{actor} fails with "{candidate.message}"{place}'
         yield Difference(Kind.INTERNAL_ERROR, summary, _template(candidate.message) + place)
     elif base is None:
         yield Difference(
-            Kind.ERROR_ADDED, f"Apply refuses what it should accept: {candidate.message}"
+            Kind.ERROR_ADDED, f"{actor} refuses what it should accept: {candidate.message}"
         )
     else:
         summary = f"The first error is {candidate.sqlstate}, where it should be {base.sqlstate}"
@@ -197,7 +202,7 @@ def _template(message: str) -> str:
 
 def _tables(base: Observation, candidate: Observation) -> Iterator[Difference]:
     if base.tables.keys() != candidate.tables.keys():
-        yield Difference(Kind.ROWS_DIFFER, "The subscribers have different tables")
+        yield Difference(Kind.ROWS_DIFFER, "The two sides have different tables")
         return
     changed = {
         name: table for name, table in base.tables.items() if table != candidate.tables[name]
@@ -218,6 +223,38 @@ def _tables(base: Observation, candidate: Observation) -> Iterator[Difference]:
         yield Difference(Kind.ROWS_LOST, summary, lines=lines)
     else:
         yield Difference(Kind.ROWS_DIFFER, f"Rows differ in {', '.join(names)}", lines=lines)
+
+
+def _streams(
+    base: Mapping[str, Sequence[str]], candidate: Mapping[str, Sequence[str]]
+) -> Iterator[Difference]:
+    for name in sorted(base.keys() | candidate.keys()):
+        pairs = enumerate(zip_longest(base.get(name, ()), candidate.get(name, ())), start=1)
+        if found := next(((n, pair) for n, pair in pairs if pair[0] != pair[1]), None):
+            lines = _both_sides(f"item {found[0]}", *found[1])
+            yield Difference(Kind.STREAM_DIFFERS, f"The output of {name} differs", lines=lines)
+
+
+def _pages(base: Mapping[str, str], candidate: Mapping[str, str]) -> Iterator[Difference]:
+    names = [name for name in {**base, **candidate} if base.get(name) != candidate.get(name)]
+    if names:
+        lines = _both_sides(names[0], base.get(names[0]), candidate.get(names[0]))
+        more = (f"and {len(names) - 1} more",) if names[1:] else ()
+        yield Difference(Kind.PAGES_DIFFER, "Pages differ after masking", lines=lines + more)
+
+
+def _both_sides(name: str, base: str | None, candidate: str | None) -> tuple[str, ...]:
+    """Long texts are shown from shortly before the place where they part."""
+    characters = enumerate(zip_longest(base or "", candidate or ""))
+    parting = next((place for place, (one, other) in characters if one != other), 0)
+    start = max(parting - _SHOWN_TEXT // 2, 0)
+
+    def excerpt(text: str) -> str:
+        end = start + _SHOWN_TEXT
+        return f"{'...' * bool(start)}{text[start:end]}{'...' * bool(text[end:])}"
+
+    sides = {"base": base, "candidate": candidate}.items()
+    return tuple(f"{name}, on the {s}: {'nothing' if t is None else excerpt(t)}" for s, t in sides)
 
 
 def _indexes(base: Observation, candidate: Observation) -> Iterator[Difference]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from flushcheck.fuzz.compare import Difference, Kind
 from flushcheck.fuzz.needs import USER_CODE, needs
 from flushcheck.fuzz.observation import Outcome
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.scenario import AnyScenario
 
 # User code that sees the wrong rows can cause any of these.
 _EFFECTS_OF_A_VIEW = {
@@ -23,7 +23,7 @@ _EFFECTS_OF_A_VIEW = {
 
 @dataclass(frozen=True)
 class Finding:
-    scenario: Scenario
+    scenario: AnyScenario
     outcome: Outcome
     difference: Difference
     # The stored scenario's name, unless fuzzing found it.

@@ -1,19 +1,20 @@
 """From a scenario to a finding that can be trusted."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from flushcheck.fuzz.compare import Kind, base_fault, telling_difference
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.results import Blame, Results
-from flushcheck.fuzz.scenario import Scenario, Step
-from flushcheck.fuzz.testbed import Testbed
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.scenario import AnyScenario
 
 _REPEATS_NEEDED = 2
 _REPEATS_TRIED = 6
 
 
-def suspect(scenario: Scenario, outcome: Outcome) -> Finding | None:
+def suspect(scenario: AnyScenario, outcome: Outcome) -> Finding | None:
     """The finding that one run suggests."""
     if base_fault(outcome.base):
         return None
@@ -27,14 +28,14 @@ class Doubt:
     summary: str
 
 
-def confirm(testbed: Testbed, first: Finding) -> Finding | Doubt | None:
+def confirm(rig: Rig[Any], first: Finding) -> Finding | Doubt | None:
     """Run it again on new servers: the base must not waver, and the candidate must differ again.
 
     None means that there was no difference after all, only a slow machine.
     """
     repeats: list[Finding] = []
     for _ in range(_REPEATS_TRIED):
-        outcome = testbed.run(first.scenario, careful=True)
+        outcome = rig.run(first.scenario, careful=True)
         if fault := base_fault(outcome.base):
             return Doubt(Blame.BASE, fault)
         if _wavers(first.outcome.base, outcome.base):
@@ -50,11 +51,10 @@ def confirm(testbed: Testbed, first: Finding) -> Finding | Doubt | None:
     return Doubt(Blame.UNCONFIRMED, first.difference.summary)
 
 
-def _after(history: tuple[Step, ...], testbed: Testbed, scenario: Scenario) -> Finding | None:
+def _with_history(rig: Rig[Any], joined: AnyScenario) -> Finding | None:
     """A fault may need what earlier cases left in a standing worker, so run those first."""
-    joined = scenario.model_copy(update={"workload": (*history, *scenario.workload)})
-    first = suspect(joined, testbed.run(joined, careful=True))
-    confirmed = first and confirm(testbed, first)
+    first = suspect(joined, rig.run(joined, careful=True))
+    confirmed = first and confirm(rig, first)
     return confirmed if isinstance(confirmed, Finding) else None
 
 
@@ -65,35 +65,37 @@ def _wavers(before: Observation, after: Observation) -> bool:
         error = seen.error and replace(seen.error, context="")
         earlier = list(map(essentials, seen.earlier))
         downstream = list(map(essentials, seen.downstream.values()))
-        rows = seen.tables, seen.probes, seen.answers
+        rows = seen.tables, seen.probes, seen.answers, seen.streams, seen.pages
         return error, rows, seen.statistics, seen.notices.total(), earlier, downstream
 
     return essentials(before) != essentials(after)
 
 
-def with_backtrace(testbed: Testbed, finding: Finding) -> Finding:
+def with_backtrace(rig: Rig[Any], finding: Finding) -> Finding:
     if finding.difference.kind is not Kind.CRASH:
         return finding
-    crashed = testbed.run(finding.scenario, careful=True, backtrace=True).candidate
+    crashed = rig.run(finding.scenario, careful=True, backtrace=True).candidate
     candidate = replace(finding.outcome.candidate, backtrace=crashed.backtrace)
     return replace(finding, outcome=replace(finding.outcome, candidate=candidate))
 
 
 def judge(
-    testbed: Testbed, results: Results, scenario: Scenario, outcome: Outcome
+    rig: Rig[Any], results: Results, scenario: AnyScenario, outcome: Outcome
 ) -> Finding | None:
     """Record what a run shows. Return its finding, if that is confirmed and has a new cause."""
+    results.paths.add(scenario.path)
     if fault := base_fault(outcome.base):
         results.note(Blame.BASE, fault, scenario, outcome)
         return None
     results.batches[outcome.candidate.delivery] += outcome.candidate.batches
+    results.tally += outcome.base.tally
     first = suspect(scenario, outcome)
     if first is None or results.findings.explain(first):
         return None
-    history = testbed.history
-    confirmed = confirm(testbed, first)
-    if history and not isinstance(confirmed, Finding):
-        confirmed = _after(history, testbed, scenario) or confirmed
+    joined = rig.with_history(scenario)
+    confirmed = confirm(rig, first)
+    if joined and not isinstance(confirmed, Finding):
+        confirmed = _with_history(rig, joined) or confirmed
     if isinstance(confirmed, Doubt):
         results.note(confirmed.blame, confirmed.summary, scenario, outcome)
         return None

@@ -2,7 +2,7 @@
 
 import re
 
-from flushcheck.fuzz.scenario import ALL_TABLES, Scenario
+from flushcheck.fuzz.scenario import ALL_TABLES, AnyScenario, SqlScenario
 
 _IN_SETUP = {
     "a generated column": r"GENERATED ALWAYS AS \(",
@@ -21,7 +21,9 @@ _USER_CODE = {
 USER_CODE = frozenset(_USER_CODE)
 
 
-def needs(scenario: Scenario) -> frozenset[str]:
+def needs(scenario: AnyScenario) -> frozenset[str]:
+    if isinstance(scenario, SqlScenario):
+        return events(scenario)
     local = "\n".join(step.statement for step in scenario.workload if step.node == "subscriber")
     setup = "\n".join([*scenario.subscriber_setup, local])
     workload = "\n".join(step.sql for step in scenario.workload)
@@ -42,8 +44,10 @@ def needs(scenario: Scenario) -> frozenset[str]:
     return frozenset(name for name, present in used.items() if present) | events(scenario)
 
 
-def events(scenario: Scenario) -> frozenset[str]:
-    """What happens to the subscriber besides apply."""
+def events(scenario: AnyScenario) -> frozenset[str]:
+    """What the verdict counts cases by. For apply, that is what else happens to the subscriber."""
+    if isinstance(scenario, SqlScenario):
+        return _machinery(scenario)
     local = [step.statement.upper() for step in scenario.workload if step.node == "subscriber"]
     used = {
         "table sync": scenario.subscription.copy_data or any("REFRESH PUB" in s for s in local),
@@ -54,3 +58,9 @@ def events(scenario: Scenario) -> frozenset[str]:
     }
     named = (step.event for step in scenario.workload if step.event)
     return frozenset([*named, *(name for name, present in used.items() if present)])
+
+
+def _machinery(scenario: SqlScenario) -> frozenset[str]:
+    text = "\n".join([*scenario.statements, *(f"{n} = {v}" for n, v in scenario.options.items())])
+    used = (name for name, pattern in scenario.features.items() if re.search(pattern, text, re.I))
+    return frozenset([*used, *(step.event for step in scenario.workload if step.event)])

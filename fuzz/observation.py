@@ -41,16 +41,24 @@ class Observation:
     memory: tuple[int, ...] = ()
     # What its cascaded subscriber and its standby ended with.
     downstream: dict[str, "Observation"] = field(default_factory=dict)
+    # Outputs whose order counts, such as what a plugin decoded.
+    streams: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # For each page, by a name such as "t1 block 3": its masked contents, or their digest.
+    pages: dict[str, str] = field(default_factory=dict)
     # The rest is for the verdict and the reader, and is not compared.
     batches: int = 0
     delivery: str = "plain"
     backtrace: str = ""
     synchronised: bool = False
+    # What was looked at, such as {"pages": 12}. Without an error, a case that has none is void.
+    tally: Counter[str] = field(default_factory=Counter)
+    # The subject of a finding's sentence.
+    actor: str = "Apply"
 
     @property
     def received_changes(self) -> bool:
         errors = [seen.error for seen in (self, *self.earlier)]
-        return any((self.progress, self.synchronised, self.crash, *errors))
+        return any((self.progress, self.synchronised, self.tally.total(), self.crash, *errors))
 
 
 @dataclass(frozen=True)

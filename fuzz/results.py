@@ -6,7 +6,7 @@ from enum import IntEnum, StrEnum
 
 from flushcheck.fuzz.findings import Findings
 from flushcheck.fuzz.observation import Outcome
-from flushcheck.fuzz.scenario import Scenario
+from flushcheck.fuzz.scenario import AnyScenario
 
 # Beyond this share of cases without a usable base, the run has not really looked.
 _TOLERATED_SHARE = 0.1
@@ -32,7 +32,7 @@ class Blame(StrEnum):
 class Problem:
     blame: Blame
     summary: str
-    scenario: Scenario
+    scenario: AnyScenario
     outcome: Outcome | None
     count: int = 0
 
@@ -55,12 +55,17 @@ class Results:
     fuzzing_seconds: float = 0.0
     shrinking_seconds: float = 0.0
     batches: Counter[str] = field(default_factory=Counter)
+    # Other things that were compared, by their names in the plural.
+    tally: Counter[str] = field(default_factory=Counter)
+    paths: set[str] = field(default_factory=set)
     findings: Findings = field(default_factory=Findings)
     problems: dict[tuple[Blame, str], Problem] = field(default_factory=dict)
     # Why the run ended early, if it did.
     cut_short: str = ""
 
-    def note(self, blame: Blame, summary: str, scenario: Scenario, outcome: Outcome | None) -> None:
+    def note(
+        self, blame: Blame, summary: str, scenario: AnyScenario, outcome: Outcome | None
+    ) -> None:
         problem = Problem(blame, summary, scenario, outcome)
         self.problems.setdefault((blame, summary), problem).count += 1
 
@@ -99,6 +104,8 @@ class Results:
         self.fuzzing_seconds += other.fuzzing_seconds
         self.shrinking_seconds += other.shrinking_seconds
         self.batches += other.batches
+        self.tally += other.tally
+        self.paths |= other.paths
         for key, problem in other.problems.items():
             self.problems.setdefault(key, replace(problem, count=0)).count += problem.count
         for finding in other.findings.by_harm():

@@ -1,7 +1,7 @@
 """A scenario: the SQL that one case runs on each node, and its file format."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import tomli_w
 from pydantic import (
@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from flushcheck.errors import ScenarioError
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.saved import read_fields
 
 FORMAT_VERSION = 1
@@ -92,9 +93,22 @@ def _step_table(step: object) -> object:
     return {"sql": step} if isinstance(step, str) else step
 
 
-class Scenario(_Strict):
+class _File(_Strict):
+    # The code path that it exercises. A file that names none is the default path's.
+    path: ClassVar[str] = paths.DEFAULT
+
     format_version: Literal[1]
     title: str = ""
+
+    def to_toml(self) -> str:
+        named = {} if self.path == paths.DEFAULT else {"path": self.path}
+        fields = self.model_dump(exclude_defaults=True)
+        return tomli_w.dumps({"format_version": self.format_version} | named | fields)
+
+
+class Scenario(_File):
+    """The apply path's."""
+
     patched_publisher: bool = False
     publisher_setup: tuple[Sql, ...]
     subscriber_setup: tuple[Sql, ...]
@@ -123,11 +137,72 @@ class Scenario(_Strict):
         """All that is decided before the first step."""
         return {name: value for name, value in self if name not in _AFTER_SETUP}
 
-    def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(exclude_defaults=True))
+
+class Statement(_Strict):
+    """A step of an SqlScenario. In a file, a bare string stands for SQL in session 1."""
+
+    sql: Sql = ""
+    # For COPY FROM STDIN: a query, whose rows are the input.
+    input: Sql = ""
+    event: str = ""
+    session: int = Field(default=1, ge=1, le=MAX_SESSIONS)
+
+    @property
+    def statement(self) -> str:
+        return self.sql or self.event
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_string(cls, step: object) -> object:
+        return {"sql": step} if isinstance(step, str) else step
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if bool(self.sql) == bool(self.event) or (self.event and (self.input or self.session > 1)):
+            raise ValueError("a step has either sql, or an event and nothing else")
+        return self
+
+    @model_serializer
+    def _shortest(self) -> str | dict[str, Any]:
+        fields = {name: value for name, value in self if value not in ("", 1)}
+        return self.sql if fields.keys() == {"sql"} else fields
 
 
-def load(path: Path) -> Scenario:
+class SqlScenario(_File):
+    """Statements for one server. A path's subclass sets `path`, and may add options.
+
+    An option is a field with a default, which shrinking tries to go back to.
+    """
+
+    # The events that a step may name, each with how to bring it about by hand.
+    events: ClassVar[dict[str, str]] = {}
+    # A pattern in the SQL for each piece of machinery. These and the events tell causes apart.
+    features: ClassVar[dict[str, str]] = {}
+
+    setup: tuple[Sql, ...] = ()
+    workload: tuple[Statement, ...]
+    settings: Settings = {}
+
+    @property
+    def statements(self) -> list[str]:
+        return [*self.setup, *(step.statement for step in self.workload)]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that are not at their defaults."""
+        return self.model_dump(exclude=set(SqlScenario.model_fields), exclude_defaults=True)
+
+    @model_validator(mode="after")
+    def _has_only_known_events(self) -> Self:
+        if unknown := {step.event for step in self.workload} - {"", *self.events}:
+            raise ValueError(f"the {self.path} path has no event {min(unknown)}")
+        return self
+
+
+AnyScenario = Scenario | SqlScenario
+
+
+def load(path: Path) -> AnyScenario:
     try:
         if path.stat().st_size > MAX_SCENARIO_BYTES:
             raise ValueError(f"larger than {MAX_SCENARIO_BYTES // 2**20} MB")
@@ -137,8 +212,10 @@ def load(path: Path) -> Scenario:
     version = data.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ScenarioError(f"{path}: format_version {version} needs a newer flushcheck")
+    if (name := data.pop("path", paths.DEFAULT)) not in paths.NAMES:
+        raise ScenarioError(f"{path}: path is {name!r}, not one of {', '.join(paths.NAMES)}")
     try:
-        return Scenario.model_validate(data)
+        return paths.named(name).scenario.model_validate(data)
     except ValidationError as error:
         problems = complaints(error)
         raise ScenarioError("\n  ".join([f"{path} is not a scenario:", *problems])) from error

@@ -1,32 +1,33 @@
-"""Fuzzing on one testbed: run each case that is drawn, and shrink each new cause."""
+"""Fuzzing on one set of servers: run each case that is drawn, and shrink each new cause."""
 
 import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from flushcheck.errors import ScenarioError
 from flushcheck.events import Listener, Progress, Stage
-from flushcheck.fuzz import oracle
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.findings import Finding
-from flushcheck.fuzz.generate.rounds import Draw, Rounds
 from flushcheck.fuzz.judge import judge, suspect
 from flushcheck.fuzz.needs import events
 from flushcheck.fuzz.observation import Outcome
-from flushcheck.fuzz.plan import Plan
 from flushcheck.fuzz.results import Blame, Results
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.sample import Sample
 from flushcheck.fuzz.shrink import Shrinker
 from flushcheck.fuzz.swarm import Swarm
-from flushcheck.fuzz.testbed import Testbed
 
 
 def status(results: Results, seconds: float) -> Progress:
+    batches = f" {results.batches.total()} batches," if results.batches.total() else ""
     return Progress(
         f"{results.fuzzing_seconds:.0f} of {seconds:.0f} s: {results.cases} cases,"
-        f" {results.batches.total()} batches, {len(results.findings)} findings"
+        f"{batches} {len(results.findings)} findings"
     )
 
 
@@ -37,7 +38,7 @@ def announcement(finding: Finding) -> Stage:
 
 @dataclass
 class Search:
-    testbed: Testbed
+    rig: Rig[Any]
     abilities: Abilities
     results: Results
     listener: Listener
@@ -48,20 +49,20 @@ class Search:
 
     def run(self, seed: int) -> None:
         results = self.results
-        rounds = Rounds(Swarm(seed, results.combinations), self.abilities)
-        draws, found = iter(rounds), 0
+        swarm = Swarm(seed, results.combinations)
+        samples, found = paths.named(self.rig.path).samples(swarm, self.abilities), 0
         while results.fuzzing_seconds < self.seconds and found < self.enough:
-            rounds.swarm.masked = bool(results.findings)
+            swarm.masked = bool(results.findings)
             with self._timed("fuzzing_seconds"):
-                draw = next(draws)
-                finding = self._try(draw, rounds)
+                sample = next(samples)
+                finding = self._try(sample)
             if finding:
                 found += 1
                 # Kept now, in case the run is interrupted.
                 results.findings.add(finding)
                 if self.shrinks:
                     with self._timed("shrinking_seconds"):
-                        self._shrink(finding, draw)
+                        self._shrink(finding, sample)
 
     @contextmanager
     def _timed(self, total: str) -> Iterator[None]:
@@ -69,39 +70,37 @@ class Search:
         yield
         setattr(self.results, total, getattr(self.results, total) + time.monotonic() - start)
 
-    def _try(self, draw: Draw, rounds: Rounds) -> Finding | None:
-        scenario = draw.plan.scenario
+    def _try(self, sample: Sample) -> Finding | None:
+        scenario = sample.scenario
         try:
-            outcome = self.testbed.run_standing(scenario, draw.cleanup)
+            outcome = sample.run(self.rig)
         except ScenarioError as error:
             reason = str(error).partition(" says: ")[2].partition("\n")[0] or str(error)
             self.results.note(Blame.TESTBED, f"generated SQL was refused: {reason}", scenario, None)
             return None
-        rounds.learn(draw, outcome.base)
+        sample.learn(outcome.base, differs=bool(suspect(scenario, outcome)))
         if not base_fault(outcome.base):
-            self._count(draw.plan, outcome)
-        if suspect(scenario, outcome):
-            rounds.met_a_difference()
+            self._count(sample, outcome)
         self.listener(status(self.results, self.seconds))
-        return judge(self.testbed, self.results, scenario, outcome)
+        return judge(self.rig, self.results, scenario, outcome)
 
-    def _count(self, plan: Plan, outcome: Outcome) -> None:
-        results, modelled = self.results, oracle.in_scope(plan)
-        if modelled and (mismatch := oracle.mismatch(plan, outcome.base)):
-            results.note(Blame.TESTBED, mismatch, plan.scenario, outcome)
-        if outcome.base.received_changes and (digest := plan.digest) not in results.digests:
+    def _count(self, sample: Sample, outcome: Outcome) -> None:
+        results = self.results
+        if sample.oracle and (mismatch := sample.oracle(outcome.base)):
+            results.note(Blame.TESTBED, mismatch, sample.scenario, outcome)
+        if outcome.base.received_changes and (digest := sample.digest) not in results.digests:
             results.digests.add(digest)
             results.cases += 1
-            results.model_checked += modelled
-            results.events.update(events(plan.scenario))
-            results.combinations |= plan.combinations
+            results.model_checked += sample.oracle is not None
+            results.events.update(events(sample.scenario))
+            results.combinations |= sample.combinations
 
-    def _shrink(self, finding: Finding, draw: Draw) -> None:
+    def _shrink(self, finding: Finding, sample: Sample) -> None:
         self.listener(Progress(f"shrinking: {finding.difference.summary}"))
         # A minute a finding, and less once a patch has had ten minutes of them.
         allowance = 60.0 if self.results.shrinking_seconds < 600 else 5.0
-        shrinker = Shrinker(self.testbed, finding, allowance)
-        shrinker.simplify(draw)
+        shrinker = Shrinker(self.rig, finding, allowance)
+        shrinker.simplify(sample)
         smallest = shrinker.finish()
         self.results.findings.add(smallest)
         self.listener(announcement(smallest))

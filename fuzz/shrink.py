@@ -2,25 +2,25 @@
 
 import sys
 import time
+from typing import Any
 
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.generate.drawing import StopShrinking, shrink
-from flushcheck.fuzz.generate.rounds import Draw
 from flushcheck.fuzz.judge import confirm, suspect, with_backtrace
-from flushcheck.fuzz.plan import Plan
-from flushcheck.fuzz.scenario import Scenario
-from flushcheck.fuzz.testbed import Testbed
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.sample import Sample
+from flushcheck.fuzz.scenario import AnyScenario
 from flushcheck.fuzz.trim import trimmed
 
 _HYPOTHESIS_SHARE = 0.3
 
 
 class Shrinker:
-    def __init__(self, testbed: Testbed, finding: Finding, seconds: float) -> None:
-        self._testbed = testbed
+    def __init__(self, rig: Rig[Any], finding: Finding, seconds: float) -> None:
+        self._rig = rig
         self._original = self._best = finding
-        self._size = (sys.maxsize, 0, 0)
+        self._size: tuple[int, ...] = (sys.maxsize,)
         self._start, self._seconds = time.monotonic(), seconds
         # Many draws mean one scenario, and Hypothesis must get the same answer for each.
         self._answers = {finding.scenario.to_toml(): True}
@@ -29,30 +29,28 @@ class Shrinker:
     def _spent(self) -> float:
         return (time.monotonic() - self._start) / self._seconds
 
-    def simplify(self, draw: Draw) -> None:
-        """Have Hypothesis shrink the plan that the finding came from."""
-        shrink(
-            draw.parts, lambda layout, steps: self._accepts(Plan(layout, steps, draw.plan.focus))
-        )
+    def simplify(self, sample: Sample) -> None:
+        """Have Hypothesis shrink what the finding was drawn from."""
+        shrink(sample.parts, lambda *values: self._accepts(sample.rebuilt(*values)))
 
-    def _accepts(self, plan: Plan) -> bool:
-        """Whether the plan has the finding's symptom, and is no larger than the best so far."""
+    def _accepts(self, sample: Sample | None) -> bool:
+        """Whether it has the finding's symptom, and is no larger than the best so far."""
         if self._spent > _HYPOTHESIS_SHARE:
             raise StopShrinking
-        if not plan.inserts:
+        if sample is None:
             return False
-        text = plan.scenario.to_toml()
+        text = sample.scenario.to_toml()
         if text not in self._answers:
-            self._answers[text] = plan.size <= self._size and self._improves(plan.scenario)
+            self._answers[text] = sample.size <= self._size and self._improves(sample.scenario)
             if self._answers[text]:
-                self._size = plan.size
+                self._size = sample.size
         return self._answers[text]
 
-    def _improves(self, scenario: Scenario) -> bool:
+    def _improves(self, scenario: AnyScenario) -> bool:
         if not scenario.workload:
             return False
         try:
-            found = suspect(scenario, self._testbed.run(scenario))
+            found = suspect(scenario, self._rig.run(scenario))
         except ScenarioError:
             return False
         if not found or found.difference.symptom != self._original.difference.symptom:
@@ -73,7 +71,7 @@ class Shrinker:
                 return
             position = found
 
-    def _takes(self, scenario: Scenario) -> bool:
+    def _takes(self, scenario: AnyScenario) -> bool:
         text = scenario.to_toml()
         if self._spent >= 1 or text in self._answers:
             return False
@@ -85,7 +83,7 @@ class Shrinker:
         drawn = self._best
         self._trim()
         for finding in (self._best, drawn):
-            confirmed = finding is not self._original and confirm(self._testbed, finding)
+            confirmed = finding is not self._original and confirm(self._rig, finding)
             if isinstance(confirmed, Finding) and confirmed.explains(self._original):
-                return with_backtrace(self._testbed, confirmed)
-        return with_backtrace(self._testbed, self._original)
+                return with_backtrace(self._rig, confirmed)
+        return with_backtrace(self._rig, self._original)

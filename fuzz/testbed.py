@@ -11,6 +11,7 @@ from flushcheck.fuzz.downstream import Downstream
 from flushcheck.fuzz.lockstep import Lockstep
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.publisher import Publisher
+from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.fuzz.side import Link, Side
 from flushcheck.fuzz.stock import leader_lost_the_race, with_blame_settled
@@ -33,8 +34,11 @@ class _Standing:
     history: tuple[Step, ...]
 
 
-class Testbed:
+class Testbed(Rig[Scenario]):
     __test__ = False
+    path = Scenario.path
+    base: Subscriber
+    candidate: Subscriber
 
     def __init__(self, builds: Builds, folder: Scratch, pool: ThreadPoolExecutor) -> None:
         # Subscribers with one system identifier would give their sync slots the same names.
@@ -56,18 +60,18 @@ class Testbed:
         self._standing: _Standing | None = None
 
     def restart_candidate(self, settings: Settings) -> None:
-        """From the next case on, the candidate's servers start with these settings."""
         for node in (self.patched_publisher, self.candidate):
             node.cluster.extra_settings = settings
             node.spoil()
 
     def run(self, scenario: Scenario, *, careful: bool = False, backtrace: bool = False) -> Outcome:
-        """Run it on new tables and a new subscription.
-
-        A careful run has servers to itself, and waits longer before it calls a hang.
-        """
+        """Run it on new tables and a new subscription."""
         self._standing = None
         return self._run(scenario, None, careful, backtrace)
+
+    def with_history(self, scenario: Scenario) -> Scenario | None:
+        joined = scenario.model_copy(update={"workload": (*self.history, *scenario.workload)})
+        return joined if self.history else None
 
     def run_standing(self, scenario: Scenario, cleanup: Sequence[Step] | None) -> Outcome:
         """Run it on the last one's tables and subscription, if they were set up alike.

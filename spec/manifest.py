@@ -37,8 +37,12 @@ def configs(deep: bool = False) -> list[Config]:
     return [config for config in listed if deep or not config.deep]
 
 
+def config_named(name: str) -> Config:
+    return next(config for config in configs() if config.name == name)
+
+
 def default_config() -> Config:
-    return next(config for config in configs() if config.name == _DEFAULT)
+    return config_named(_DEFAULT)
 
 
 def _path(name: str) -> Path:

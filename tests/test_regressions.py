@@ -2,18 +2,21 @@
 
 import pytest
 
-from flushcheck.fuzz.replay import load_all, regressions_folder, replay
+from flushcheck.fuzz import paths
+from flushcheck.fuzz.replay import regressions
 from flushcheck.fuzz.results import Verdict
-from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.fuzz.rigs import Rigs
+
+STORED = [stored for path in paths.NAMES for stored in regressions(path)]
 
 
 @pytest.fixture(scope="module")
-def testbed(series):
-    with start_testbed(series.builds("assert", print)) as running:
+def rigs(series):
+    with Rigs(series.builds("assert", print)) as running:
         yield running
 
 
-@pytest.mark.parametrize("stored", load_all([regressions_folder()]), ids=lambda s: s.path.stem)
-def test_stored_scenario(testbed, stored):
-    results = replay(testbed, stored, patched_publisher=True)
+@pytest.mark.parametrize("stored", STORED, ids=lambda stored: stored.path.stem)
+def test_stored_scenario(rigs, stored):
+    results = rigs.replay(stored)
     assert results.verdict is Verdict.NO_DIFFERENCE, results.findings.by_harm() or results.problems

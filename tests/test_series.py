@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from flushcheck.faults.catalogue import PATCH, catalogue
+from flushcheck.faults.catalogue import catalogue, patch_of
+from flushcheck.fuzz import paths
 from flushcheck.model import Rule
 from flushcheck.postgres.scratch import scratch
 from flushcheck.postgres.suite import Suite
@@ -45,8 +46,13 @@ def test_bench_measures_each_pairing(flushcheck, series):
     assert sync["trials"]["candidate"][0]["wal_records"] >= sync["rows"]
 
 
-def test_the_catalogue_matches_the_patch_and_the_spec():
-    assert set(re.findall(r'FAULT\("([\w-]+)"\)', PATCH.read_text())) == catalogue().keys()
+@pytest.mark.parametrize("path", paths.NAMES)
+def test_the_catalogue_matches_the_patch(path):
+    planted = re.findall(r'FAULT\("([\w-]+)"\)', patch_of(path).read_text())
+    assert set(planted) == catalogue(path).keys()
+
+
+def test_the_catalogue_matches_the_spec():
     # The series ends its worker at any error, so it has no buffer to discard.
     assert {fault.rule for fault in catalogue().values()} == {None, *Rule} - {Rule.DISCARD_ON_ERROR}
 

@@ -13,10 +13,9 @@ import pytest
 from flushcheck.cache import in_use
 from flushcheck.commands import replay as command
 from flushcheck.errors import FlushcheckError
-from flushcheck.fuzz.abilities import Abilities, probe
-from flushcheck.fuzz.replay import is_scenario, load_all, replay
+from flushcheck.fuzz.replay import is_scenario, load_all
 from flushcheck.fuzz.results import Results, Verdict
-from flushcheck.fuzz.testbed import Testbed, start_testbed
+from flushcheck.fuzz.rigs import Rigs
 from flushcheck.report.text import verdict_text
 
 _SETTINGS_FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml")
@@ -39,27 +38,27 @@ class Scenarios:
         except ValueError as error:
             parser.error(str(error))
         self._cleanup = ExitStack()
-        self._total, self._gaps = Results(), list[str]()
+        self._total = Results()
 
     @cached_property
-    def _servers(self) -> tuple[Testbed, Abilities]:
+    def _rigs(self) -> Rigs:
+        self._cleanup.enter_context(in_use())
+        return self._cleanup.enter_context(Rigs(command.chosen_builds(self._options)))
+
+    def _start(self, code_path: str) -> None:
         try:
-            self._cleanup.enter_context(in_use())
-            builds = command.chosen_builds(self._options)
-            testbed = self._cleanup.enter_context(start_testbed(builds))
-            return testbed, probe(testbed, builds)
+            self._rigs.of(code_path)
         except (FlushcheckError, OSError) as error:
             pytest.exit(f"flushcheck: {error}", returncode=Verdict.INCONCLUSIVE)
 
     def replay(self, path: Path) -> Results:
         try:
             (stored,) = load_all([path])
-            testbed, abilities = self._servers
-            results = replay(testbed, stored, abilities.patched_publisher)
+            self._start(stored.scenario.path)
+            results = self._rigs.replay(stored)
         except FlushcheckError as error:
             self._total.cut_short = f"{path.name} could not be run"
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        self._gaps = abilities.gaps
         self._total.absorb(results)
         if results.doubt:
             self._total.cut_short = f"{path.name} gave no answer"
@@ -68,7 +67,7 @@ class Scenarios:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._total.regressions:
             terminalreporter.section("flushcheck")
-            terminalreporter.line(verdict_text(self._total, self._gaps))
+            terminalreporter.line(verdict_text(self._total, self._rigs.gaps))
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         accepted = self._options.accept and self._options.accept.resolve()

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from flushcheck.errors import ScenarioError, UsageError
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.replay import Stored, replay
 from flushcheck.fuzz.results import Results
-from flushcheck.fuzz.scenario import complaints, load
-from flushcheck.fuzz.testbed import Testbed
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.scenario import Scenario, complaints, load
 
 
 class Status(StrEnum):
@@ -35,6 +36,7 @@ class _Entry(BaseModel):
 class _Report(BaseModel):
     format_version: Literal[1]
     subject: str
+    path: str = paths.DEFAULT
     # The first reports did not record it.
     profile: str | None = None
     findings: list[_Entry]
@@ -52,9 +54,9 @@ class Earlier:
     note: str = "not replayed"
     now: Finding | None = None
 
-    def replay(self, testbed: Testbed, abilities: Abilities, total: Results) -> None:
+    def replay(self, rig: Rig[Any], abilities: Abilities, total: Results) -> None:
         try:
-            results = replay(testbed, self.stored, abilities.patched_publisher)
+            results = replay(rig, self.stored, abilities.patched_publisher)
         except ScenarioError as error:
             self.note = str(error)
             return
@@ -71,7 +73,9 @@ class Earlier:
             self.note = "amcheck is not installed"
         else:
             known = {limit.name for limit in abilities.limits}
-            lost = ", ".join(sorted(self.stored.scenario.candidate_settings.keys() - known))
+            scenario = self.stored.scenario
+            own = scenario.candidate_settings if isinstance(scenario, Scenario) else {}
+            lost = ", ".join(sorted(own.keys() - known))
             self.status = Status.FIXED
             self.note = lost and f"the candidate may lack the scenario's setting {lost}"
 
@@ -100,7 +104,7 @@ class Since:
             results.cut_short = results.cut_short or "an earlier finding gave no answer"
 
 
-def read_since(path: Path, profile: str) -> Since:
+def read_since(path: Path, profile: str, code_path: str = paths.DEFAULT) -> Since:
     """Everything is read now, as the new report may be about to take this one's place."""
     file = path if path.is_file() else path / "report.json"
     try:
@@ -110,6 +114,8 @@ def read_since(path: Path, profile: str) -> Since:
         raise UsageError("\n  ".join(lines)) from error
     except (OSError, ValueError) as error:
         raise UsageError(f"--since {path}: {error}") from error
+    if report.path != code_path:
+        raise UsageError(f"--since {path} is a report on another path: add --path {report.path}")
     entries = [*report.findings, *report.accepted]
     # A build without assertions or sanitizers can run past what stopped one with them.
     weaker = report.profile not in (None, "release", profile) and (

@@ -1,90 +1,114 @@
-"""Interleaved rounds of trials, so that a drifting machine slows both sides alike."""
+"""Interleaved rounds of trials, so that a drifting machine slows every contender alike."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from importlib import import_module
 from statistics import median
 
 import psycopg
 
-from flushcheck.bench.trial import Backlog, Measures, TrialFailed, new_subscriber, run_trial
-from flushcheck.bench.workloads import Workload
 from flushcheck.errors import ServerError
 from flushcheck.events import Listener, Progress
-from flushcheck.postgres.cluster import Cluster
+from flushcheck.postgres.cluster import Cluster, Settings
 from flushcheck.postgres.log import crash_reason
-from flushcheck.postgres.scratch import Scratch
+from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.subject import Builds
 
+# No checkpoint or vacuum may fall into one side's trial and not the other's.
+QUIET: Settings = {
+    "shared_buffers": "512MB",
+    "checkpoint_timeout": "1d",
+    "max_wal_size": "100GB",
+    "autovacuum": "off",
+    "dynamic_shared_memory_type": "mmap",
+}
+# What one trial measured: "seconds", and anything else. A name ending in "_bytes" is shown in MB.
+Figures = Mapping[str, float]
 
-class Pairing(StrEnum):
-    """Which nodes run the candidate."""
 
-    NEITHER = "base"
-    BOTH = "candidate"
-    SUBSCRIBER = "candidate_subscriber"
-    PUBLISHER = "candidate_publisher"
+class TrialFailed(Exception):
+    """The work stopped, or ended with the wrong result."""
+
+
+@dataclass
+class Arena:
+    """Where one workload runs. Its servers are discarded afterwards."""
+
+    builds: Builds
+    folder: Scratch
+    size: int
+    clusters: list[Cluster] = field(default_factory=list)
+
+    def installation(self, is_candidate: bool) -> Installation:
+        return self.folder.installation(self.builds.candidate if is_candidate else self.builds.base)
+
+    def server(self, name: str, settings: Settings, *, is_candidate: bool) -> Cluster:
+        """It is not yet running."""
+        cluster = Cluster(name, self.installation(is_candidate), self.folder, {**QUIET, **settings})
+        self.clusters.append(cluster)
+        return cluster
+
+
+@dataclass(frozen=True)
+class Contest:
+    rows: int
+    # Gains are measured against the first. "candidate" is in the label of each that runs it.
+    contenders: Mapping[str, Callable[[], Figures]]
+
+
+@dataclass(frozen=True)
+class Bench:
+    # Each prepares its servers, and returns what is to be timed.
+    workloads: Mapping[str, Callable[[Arena], Contest]]
+    default_size: int
+    # The room that its servers need, for each unit of size.
+    bytes_per_row: int
+
+
+def bench_of(path: str) -> Bench:
+    bench: Bench = import_module(f"flushcheck.bench.{path}").BENCH
+    return bench
 
 
 @dataclass
 class Result:
     workload: str
     rows: int
-    trials: dict[Pairing, list[Measures]] = field(default_factory=dict)
+    trials: dict[str, list[Figures]] = field(default_factory=dict)
     failure: str | None = None
 
-    def typical(self, pairing: Pairing, measure: str) -> float:
-        return float(median(getattr(trial, measure) for trial in self.trials[pairing]))
+    def typical(self, contender: str, measure: str) -> float:
+        return float(median(trial[measure] for trial in self.trials[contender]))
 
-    def speedups(self, pairing: Pairing) -> list[float]:
-        """One for each round, against the base in that same round."""
-        rounds = zip(self.trials[Pairing.NEITHER], self.trials[pairing], strict=True)
-        return [base.seconds / other.seconds for base, other in rounds]
-
-
-def measure(
-    builds: Builds, folder: Scratch, workload: Workload, size: int, rounds: int, listener: Listener
-) -> Result:
-    result = Result(workload.name, workload.rows(size))
-    base, candidate = folder.installation(builds.base), folder.installation(builds.candidate)
-    old, new = (
-        Backlog("publisher", base, folder, workload, size),
-        Backlog("candidate publisher", candidate, folder, workload, size),
-    )
-    plain = new_subscriber("subscriber", base, folder)
-    patched = new_subscriber("candidate subscriber", candidate, folder)
-    nodes = {
-        Pairing.NEITHER: (old, plain),
-        Pairing.BOTH: (new, patched),
-        Pairing.SUBSCRIBER: (old, patched),
-        Pairing.PUBLISHER: (new, plain),
-    }
-    with ExitStack() as cleanup:
-        for cluster in (old.cluster, new.cluster, plain, patched):
-            cleanup.callback(cluster.discard)
-        listener(Progress(f"{workload.name}: loading"))
-        old.fill()
-        new.fill()
-        for number in range(rounds):
-            listener(Progress(f"{workload.name}: round {number + 1} of {rounds}"))
-            for pairing in reversed(Pairing) if number % 2 else Pairing:
-                try:
-                    result.trials.setdefault(pairing, []).append(_trial(*nodes[pairing]))
-                except TrialFailed as failure:
-                    if pairing is Pairing.NEITHER:
-                        raise ServerError(f"{workload.name} fails on the base: {failure}") from None
-                    return Result(workload.name, result.rows, failure=str(failure))
-    return result
+    def speedups(self, contender: str) -> list[float]:
+        """One for each round, against the first contender in that same round."""
+        rounds = zip(next(iter(self.trials.values())), self.trials[contender], strict=True)
+        return [first["seconds"] / other["seconds"] for first, other in rounds]
 
 
-def _trial(backlog: Backlog, subscriber: Cluster) -> Measures:
+def measure(bench: Bench, workload: str, arena: Arena, rounds: int, listener: Listener) -> Result:
     try:
-        return run_trial(backlog, subscriber)
-    except psycopg.Error as error:
-        for cluster in (subscriber, backlog.cluster):
-            if cluster.has_lost_a_session() and cluster.went_down():
-                reason = crash_reason(cluster.log())
-                raise TrialFailed(f"the {cluster.name} crashed: {reason}") from error
-        raise TrialFailed(str(error)) from error
+        listener(Progress(f"{workload}: loading"))
+        contest = bench.workloads[workload](arena)
+        result, labels = Result(workload, contest.rows), list(contest.contenders)
+        for number in range(rounds):
+            listener(Progress(f"{workload}: round {number + 1} of {rounds}"))
+            for label in reversed(labels) if number % 2 else labels:
+                try:
+                    result.trials.setdefault(label, []).append(contest.contenders[label]())
+                except (TrialFailed, psycopg.Error) as error:
+                    failure = _why_failed(error, arena.clusters)
+                    if "candidate" not in label:
+                        raise ServerError(f"{workload} fails on the base: {failure}") from None
+                    return Result(workload, result.rows, failure=failure)
+        return result
     finally:
-        subscriber.discard()
+        for cluster in arena.clusters:
+            cluster.discard()
+
+
+def _why_failed(error: Exception, clusters: list[Cluster]) -> str:
+    for cluster in clusters if isinstance(error, psycopg.Error) else ():
+        if cluster.was_started and cluster.has_lost_a_session() and cluster.went_down():
+            return f"the {cluster.name} crashed: {crash_reason(cluster.log())}"
+    return str(error)

@@ -9,21 +9,14 @@ from typing import Any
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
+from flushcheck.bench.rounds import QUIET, TrialFailed
 from flushcheck.bench.usage import Usage
 from flushcheck.bench.workloads import Workload
 from flushcheck.postgres import log
-from flushcheck.postgres.cluster import Cluster, Settings
+from flushcheck.postgres.cluster import Cluster
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
 
-# No checkpoint or vacuum may fall into one side's trial and not the other's.
-_QUIET: Settings = {
-    "shared_buffers": "512MB",
-    "checkpoint_timeout": "1d",
-    "max_wal_size": "100GB",
-    "autovacuum": "off",
-    "dynamic_shared_memory_type": "mmap",
-}
 _PATIENCE = 1800
 # Given a subscription, that function would return only its first worker.
 _PROGRESS = """
@@ -37,10 +30,6 @@ SELECT oid::regclass::text FROM pg_class
 WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition
 """
 _WORKERS = "SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^logical replication .*worker'"
-
-
-class TrialFailed(Exception):
-    """Apply stopped, or ended with other rows than the publisher has."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +50,7 @@ class Backlog:
     def __init__(
         self, name: str, installation: Installation, folder: Scratch, workload: Workload, size: int
     ) -> None:
-        settings = {**_QUIET, "wal_level": "logical"}
+        settings = {**QUIET, "wal_level": "logical"}
         if workload.decoding_memory:
             settings["logical_decoding_work_mem"] = workload.decoding_memory
         self.workload = workload
@@ -95,10 +84,6 @@ def _free_port(workload: Workload) -> int | None:
         return None
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
-
-
-def new_subscriber(name: str, installation: Installation, folder: Scratch) -> Cluster:
-    return Cluster(name, installation, folder, _QUIET)
 
 
 def run_trial(backlog: Backlog, subscriber: Cluster) -> Measures:

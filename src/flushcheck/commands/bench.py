@@ -6,10 +6,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from flushcheck.bench.harness import time_harnesses
-from flushcheck.bench.rounds import measure
+from flushcheck.bench.rounds import Arena, bench_of, measure
 from flushcheck.bench.workloads import DEFAULT_ROWS, WORKLOADS
-from flushcheck.commands.options import add_subject, chosen_subject, positive
+from flushcheck.commands.options import add_path, add_subject, chosen_subject, positive
 from flushcheck.errors import UsageError
+from flushcheck.fuzz import paths
 from flushcheck.postgres.scratch import scratch
 from flushcheck.report.bench import bench_json, bench_text
 from flushcheck.report.harness import harness_json, harness_text
@@ -17,24 +18,20 @@ from flushcheck.report.page import read_stored, write_page
 from flushcheck.report.progress import progress
 from flushcheck.timeline.counterexample import explain_all
 
-# Two publishers and a subscriber, each with its table and its WAL.
-_BYTES_PER_ROW = 1000
-
 
 def configure(parser: ArgumentParser) -> None:
+    add_path(parser)
     parser.add_argument(
         "--workload",
-        choices=WORKLOADS,
         action="append",
         metavar="NAME",
-        help=f"repeatable; default: all of {', '.join(WORKLOADS)}",
+        help=f"repeatable; default: all of the path's, which for apply are {', '.join(WORKLOADS)}",
     )
     parser.add_argument(
         "--rows",
         type=positive,
-        default=DEFAULT_ROWS,
         metavar="N",
-        help=f"rows of the narrow workload; slower ones take a share (default: {DEFAULT_ROWS})",
+        help=f"size of the fastest workload; slower ones take a share (for apply: {DEFAULT_ROWS})",
     )
     parser.add_argument("--rounds", type=positive, default=3, metavar="N", help="default: 3")
     parser.add_argument(
@@ -58,7 +55,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     if options.harness and options.out:
         raise UsageError("--out has no plots for --harness")
-    return _time_harness(options) if options.harness else _time_apply(options)
+    if options.harness and options.path != paths.DEFAULT:
+        raise UsageError(f"--harness is for --path {paths.DEFAULT}")
+    return _time_harness(options) if options.harness else _time_path(options)
 
 
 def _time_harness(options: Namespace) -> int:
@@ -72,27 +71,33 @@ def _time_harness(options: Namespace) -> int:
     return 1 if race.disagreements else 0
 
 
-def _time_apply(options: Namespace) -> int:
+def _time_path(options: Namespace) -> int:
+    bench = bench_of(options.path)
+    size, names = options.rows or bench.default_size, options.workload or list(bench.workloads)
+    if unknown := [name for name in names if name not in bench.workloads]:
+        raise UsageError(f"no such workload: {unknown[0]}. There are: {', '.join(bench.workloads)}")
     with progress() as listener:
         builds = chosen_subject(options, listener).builds("release", listener)
         if options.out:
             _claim(options.out, builds.description)
-        with scratch(room=2**30 + options.rows * _BYTES_PER_ROW) as folder:
+        with scratch(room=2**30 + size * bench.bytes_per_row) as folder:
             results = [
-                measure(builds, folder, WORKLOADS[name], options.rows, options.rounds, listener)
-                for name in options.workload or WORKLOADS
+                measure(bench, name, Arena(builds, folder, size), options.rounds, listener)
+                for name in names
             ]
+    measured = json.dumps(bench_json(builds.description, options.path, results), indent=2)
     if options.json:
-        print(json.dumps(bench_json(builds.description, results), indent=2))
+        print(measured)
     else:
         print(f"Subject: {builds.description}")
         cores, place = len(os.sched_getaffinity(0)), folder.root.parent
         print(f"Medians of {options.rounds} rounds, on {cores} cores, with data in {place}.\n")
-        print(bench_text(results))
+        print(bench_text(options.path, results))
     if options.out:
-        measured = json.dumps(bench_json(builds.description, results), indent=2)
         (options.out / "bench.json").write_text(measured + "\n", encoding="utf-8")
-        write_page(options.out, explain_all() if (options.out / "report.json").exists() else [])
+        report = read_stored(options.out / "report.json")
+        has_rules = report and report.get("path", paths.DEFAULT) == paths.DEFAULT
+        write_page(options.out, explain_all() if has_rules else [])
     return 1 if any(result.failure for result in results) else 0
 
 

@@ -5,21 +5,30 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from flushcheck.cache import sha256
 from flushcheck.commands.accepting import add_accept, read_accepted
-from flushcheck.commands.options import add_subject, chosen_subject, seconds, subject_words
+from flushcheck.commands.options import (
+    add_path,
+    add_subject,
+    chosen_subject,
+    seconds,
+    subject_words,
+)
 from flushcheck.commands.workers import Spread, add_workers, chosen_spread
 from flushcheck.errors import FlushcheckError, UsageError
 from flushcheck.events import Listener, Progress, Stage
 from flushcheck.export.standalone import evidence
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import probe
 from flushcheck.fuzz.behaviours.run import BehaviourRun
 from flushcheck.fuzz.behaviours.sources import covering_behaviours
-from flushcheck.fuzz.replay import Stored, load_all, regressions_folder, replay
+from flushcheck.fuzz.replay import Stored, regressions, replay
 from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.search import Search
-from flushcheck.fuzz.testbed import Testbed, start_testbed
+from flushcheck.fuzz.testbed import Testbed
 from flushcheck.postgres.build import PROFILES
 from flushcheck.postgres.coverage import changed_lines
 from flushcheck.postgres.patches import series_files
@@ -31,12 +40,13 @@ from flushcheck.report.progress import progress
 from flushcheck.report.run import Run
 from flushcheck.report.text import finding_text, plural, since_text
 from flushcheck.since import read_since
-from flushcheck.spec import tlc
+from flushcheck.spec.manifest import config_named
 from flushcheck.spec.remembered import expected_result
 from flushcheck.timeline.counterexample import Explanation, explain_all
 
 
 def configure(parser: ArgumentParser) -> None:
+    add_path(parser)
     parser.add_argument(
         "--seconds",
         type=seconds,
@@ -69,8 +79,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
-    regressions = [] if options.no_regressions else load_all([regressions_folder()])
-    since = options.since and read_since(options.since, options.profile)
+    path = paths.named(options.path)
+    stored = [] if options.no_regressions else regressions(path.name)
+    since = options.since and read_since(options.since, options.profile, path.name)
     accepted = read_accepted(options.accept)
     rules: list[Explanation] = []
     with progress() as listener, chosen_spread(options) as spread:
@@ -79,14 +90,16 @@ def run(options: Namespace) -> int:
             raise UsageError("--profile needs source to build, not existing installations")
         read_stored(options.out / "bench.json")
         files.claim(options.out)
-        _check_spec(listener)
+        _check_spec(path.spec, listener)
         builds = replace(subject.builds(options.profile, listener), accepted=accepted)
-        with start_testbed(builds) as testbed:
+        with path.start(builds) as rig:
             run = Run(
                 builds.description,
                 seed,
-                probe(testbed, builds),
-                Results(),
+                probe(rig, builds),
+                Results(paths={path.name}),
+                path=path.name,
+                changed_files=builds.changed_files or (),
                 profile=options.profile,
                 replay_options=_replay_options(options),
                 patch_files=_patch_files(options),
@@ -95,22 +108,23 @@ def run(options: Namespace) -> int:
             )
             listener(Stage(f"Checking {run.subject}, on PostgreSQL {run.abilities.base_version}"))
             try:
-                _test(testbed, run, regressions, options.seconds, spread, listener)
+                _test(rig, run, stored, options.seconds, spread, listener)
             except KeyboardInterrupt:
                 run.results.cut_short = "the run was interrupted"
             except (FlushcheckError, OSError) as error:
                 run.results.cut_short = str(error)
             if options.profile == "coverage" and isinstance(subject, Sources):
-                counts = testbed.folder.coverage_counts
+                counts = rig.folder.coverage_counts
                 run = replace(run, coverage=changed_lines(subject, builds.candidate, counts))
             if since:
                 since.settle(run.results)
             # Saved now, in case what follows is cut short.
             files.write(options.out, run)
             with suppress(KeyboardInterrupt):
-                _gather_evidence(testbed, run, listener)
-                listener(Progress("TLC is finding a counterexample for each rule"))
-                rules = explain_all()
+                _gather_evidence(rig, run, listener)
+                if path.name == paths.DEFAULT:
+                    listener(Progress("TLC is finding a counterexample for each rule"))
+                    rules = explain_all()
     _report(options.out, run, rules)
     return run.results.verdict
 
@@ -126,15 +140,15 @@ def _patch_files(options: Namespace) -> tuple[tuple[str, str], ...]:
     return tuple((file.name, sha256(file)) for file in found if file.is_file())
 
 
-def _check_spec(listener: Listener) -> None:
+def _check_spec(config: str, listener: Listener) -> None:
     listener(Stage("Checking the spec with TLC"))
-    listener(Stage(f"  {expected_result(tlc.default_config()).summary}"))
+    listener(Stage(f"  {expected_result(config_named(config)).summary}"))
 
 
 def _test(
-    testbed: Testbed,
+    rig: Rig[Any],
     run: Run,
-    regressions: list[Stored],
+    scenarios: list[Stored],
     seconds: float,
     spread: Spread,
     listener: Listener,
@@ -142,31 +156,35 @@ def _test(
     if run.since:
         listener(Stage(f"Replaying {plural(len(run.since.findings), 'earlier finding')}"))
         for earlier in run.since.findings:
-            earlier.replay(testbed, run.abilities, run.results)
+            earlier.replay(rig, run.abilities, run.results)
             listener(Stage(f"  {earlier.status}: {earlier.entry.summary}"))
-    if regressions:
-        listener(Stage(f"Replaying {plural(len(regressions), 'stored scenario')}"))
-    for stored in regressions:
-        results = replay(testbed, stored, run.abilities.patched_publisher)
+    if scenarios:
+        listener(Stage(f"Replaying {plural(len(scenarios), 'stored scenario')}"))
+    for stored in scenarios:
+        results = replay(rig, stored, run.abilities.patched_publisher)
         run.results.absorb(results)
         for finding in results.findings.by_harm():
             listener(Stage(f"Found, by {finding.origin}: {finding.difference.summary}"))
-    behaviours = covering_behaviours()
-    listener(Stage(f"Acting out {plural(len(behaviours), 'behaviour')} of the spec"))
-    BehaviourRun(testbed, run.abilities, run.results, listener).run(behaviours)
+    if isinstance(rig, Testbed):
+        behaviours = covering_behaviours()
+        listener(Stage(f"Acting out {plural(len(behaviours), 'behaviour')} of the spec"))
+        BehaviourRun(rig, run.abilities, run.results, listener).run(behaviours)
     listener(Stage(f"Fuzzing for {seconds:g} s with seed {run.seed}"))
-    spread.fuzz(Search(testbed, run.abilities, run.results, listener, seconds), run.seed)
-    if not (run.results.cases or regressions):
+    spread.fuzz(Search(rig, run.abilities, run.results, listener, seconds), run.seed)
+    if not (run.results.cases or scenarios):
         run.results.cut_short = "no case was compared"
 
 
-def _gather_evidence(testbed: Testbed, run: Run, listener: Listener) -> None:
+def _gather_evidence(rig: Rig[Any], run: Run, listener: Listener) -> None:
+    if not isinstance(rig, Testbed):
+        run.evidence.update({n: "its .psql.sql file has the steps" for n, _ in run.numbered})
+        return
     if run.numbered:
         listener(Stage("Writing a standalone test for each finding, and trying it on both sides"))
     for number, finding in run.numbered:
         listener(Progress(f"finding {number} of {len(run.numbered)}"))
         try:
-            run.evidence[number] = evidence(testbed, finding)
+            run.evidence[number] = evidence(rig, finding)
         except (FlushcheckError, OSError) as error:
             run.evidence[number] = str(error)
 

@@ -10,7 +10,7 @@ from flushcheck.events import Stage
 from flushcheck.export.scripts import SUFFIXES
 from flushcheck.export.standalone import standalone
 from flushcheck.fuzz.compare import base_fault
-from flushcheck.fuzz.scenario import load
+from flushcheck.fuzz.scenario import Scenario, load
 from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres.subject import Installations, Sources
 from flushcheck.report.progress import progress
@@ -24,6 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     scenario = load(options.file)
+    if not isinstance(scenario, Scenario):
+        raise ScenarioError(f"{options.file}: only scenarios of the apply path can be exported")
     # Only the base runs, so it can stand alone.
     options.candidate_prefix = options.candidate_prefix or options.base_prefix
     with progress() as listener:

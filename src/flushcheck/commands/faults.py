@@ -4,13 +4,13 @@ import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from flushcheck.commands.options import seconds
+from flushcheck.commands.options import add_path, seconds
 from flushcheck.errors import ServerError, UsageError
 from flushcheck.events import Event, Progress
 from flushcheck.faults import hunt
 from flushcheck.faults.catalogue import Fault, catalogue, faulty_sources
-from flushcheck.fuzz.abilities import probe
-from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.fuzz import paths
+from flushcheck.fuzz.rigs import Rigs
 from flushcheck.postgres.suite import Suite
 from flushcheck.report import faults as table
 from flushcheck.report.faults import Score
@@ -19,6 +19,7 @@ from flushcheck.report.progress import progress
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="FAULT", help="default: all")
+    add_path(parser, default=None)
     parser.add_argument(
         "--seconds", type=seconds, default=120.0, metavar="N", help="for each fault (default: 120)"
     )
@@ -32,30 +33,32 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    scores = [Score(fault) for fault in _chosen(options.names)]
+    scores = [Score(fault) for fault in _chosen(options.names, options.path)]
     with progress() as listener:
         sources = faulty_sources(listener)
         builds = sources.builds("assert", listener)
-    with start_testbed(builds) as testbed:
-        abilities = probe(testbed, builds)
-        suite = Suite(sources.base, builds.candidate, testbed.folder) if options.upstream else None
+    with Rigs(builds) as rigs:
+        suite = None
+        if options.upstream:
+            suite = Suite(sources.base, builds.candidate, rigs.of(paths.DEFAULT)[0].folder)
         if suite and (broken := hunt.failing_test(suite, {})):
             raise ServerError(f"{broken} fails even without a fault")
         if not options.json:
             print(table.heading(options.upstream))
         for score in scores:
             fault = score.fault
+            rig, abilities = rigs.of(fault.path)
             with progress() as listener:
 
                 def relay(event: Event, name: str = fault.name) -> None:
                     listener(Progress(f"{name}: {event.text}"))
 
-                score.refuted = fault.rule and hunt.refuted_property(fault.rule)
+                score.refuted = fault.rule and hunt.refuted_property(fault.rule, fault.path)
                 for seed in options.seed or [1]:
                     # Shrinking takes longer than finding, and one size says enough.
                     shrinks = not any(score.catches)
                     score.catches.append(
-                        hunt.fuzz(testbed, abilities, fault, seed, options.seconds, relay, shrinks)
+                        hunt.fuzz(rig, abilities, fault, seed, options.seconds, relay, shrinks)
                     )
                 score.upstream = hunt.failing_test(suite, fault.settings) if suite else None
             if not options.json:
@@ -67,8 +70,9 @@ def run(options: Namespace) -> int:
     return 1 if any(score.survived for score in scores) else 0
 
 
-def _chosen(names: list[str]) -> list[Fault]:
-    known = catalogue()
+def _chosen(names: list[str], path: str | None) -> list[Fault]:
+    chosen = [path] if path else paths.NAMES
+    known = {name: fault for each in chosen for name, fault in catalogue(each).items()}
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f"no such fault: {', '.join(unknown)}. There are: {', '.join(known)}")
     return [known[name] for name in names or known]

@@ -6,8 +6,18 @@ from pathlib import Path
 
 from flushcheck.errors import UsageError
 from flushcheck.events import Listener
+from flushcheck.fuzz import paths
 from flushcheck.postgres import subject
 from flushcheck.postgres.subject import Subject
+
+
+def add_path(parser: ArgumentParser, default: str | None = paths.DEFAULT) -> None:
+    parser.add_argument(
+        "--path",
+        choices=paths.NAMES,
+        default=default,
+        help=f"the part of PostgreSQL to exercise (default: {default or 'all'})",
+    )
 
 
 def add_subject(parser: ArgumentParser) -> None:

@@ -7,10 +7,9 @@ from pathlib import Path
 from flushcheck.commands.accepting import add_accept, read_accepted
 from flushcheck.commands.options import add_subject, chosen_subject
 from flushcheck.events import Progress
-from flushcheck.fuzz.abilities import probe
-from flushcheck.fuzz.replay import load_all, replay
+from flushcheck.fuzz.replay import load_all
 from flushcheck.fuzz.results import Results
-from flushcheck.fuzz.testbed import start_testbed
+from flushcheck.fuzz.rigs import Rigs
 from flushcheck.postgres.build import PROFILES
 from flushcheck.postgres.subject import Builds
 from flushcheck.report.progress import progress
@@ -39,17 +38,16 @@ def run(options: Namespace) -> int:
     scenarios = load_all(options.files)
     builds = chosen_builds(options)
     total = Results()
-    with start_testbed(builds) as testbed:
-        abilities = probe(testbed, builds)
+    with Rigs(builds) as rigs:
         for stored in scenarios:
             with progress() as listener:
                 listener(Progress(f"replaying {stored.path}"))
-                results = replay(testbed, stored, abilities.patched_publisher)
+                results = rigs.replay(stored)
             print(outcome_text(stored.path, results), flush=True)
             total.absorb(results)
             if results.doubt:
                 total.cut_short = f"{stored.path} gave no answer"
-    print(verdict_text(total, abilities.gaps))
+    print(verdict_text(total, rigs.gaps))
     return total.verdict
 
 

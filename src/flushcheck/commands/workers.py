@@ -32,7 +32,7 @@ class Spread:
 
     def fuzz(self, search: Search, seed: int) -> None:
         search.results.findings.seek_plainer_witnesses()
-        builds = search.testbed.builds
+        builds = search.rig.builds
         if self.jobs == 1 and not self.client:
             search.run(seed)
             return

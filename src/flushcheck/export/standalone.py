@@ -57,6 +57,7 @@ def standalone(testbed: Testbed, scenario: Scenario, base: Observation) -> Stand
 def evidence(testbed: Testbed, finding: Finding) -> Evidence:
     """One run on each side gives the expected values, the timeline and the logs."""
     scenario, outcome = finding.scenario, finding.outcome
+    assert isinstance(scenario, Scenario)
     # Where it adds nothing, a test is spared the need for a contrib module.
     amcheck = finding.difference.kind is Kind.INDEX_DAMAGED and testbed.base.has_amcheck
     program = plan(scenario, outcome.base, amcheck, Extras())

@@ -74,6 +74,11 @@ class Cluster:
         return self._process is not None and self._process.poll() is None
 
     @property
+    def was_started(self) -> bool:
+        """And not stopped since, though it may have crashed."""
+        return self._process is not None
+
+    @property
     def pid(self) -> int:
         assert self._process is not None
         return self._process.pid

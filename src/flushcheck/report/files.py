@@ -12,15 +12,16 @@ from typing import Any, get_args
 from flushcheck.errors import UsageError
 from flushcheck.export.scripts import SUFFIXES
 from flushcheck.export.standalone import Evidence
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.compare import row_text
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome, Row
 from flushcheck.fuzz.results import Problem
-from flushcheck.fuzz.scenario import Event, Scenario
+from flushcheck.fuzz.scenario import AnyScenario, Event, SqlScenario
 from flushcheck.report.coverage import coverage_json
 from flushcheck.report.mail import review
 from flushcheck.report.run import Run, stem
-from flushcheck.report.scripts import publisher_script, subscriber_script
+from flushcheck.report.scripts import scripts
 from flushcheck.report.text import scenario_sections, verdict_text, what_happened
 from flushcheck.since import Since
 
@@ -58,8 +59,9 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "flushcheck_version": version("flushcheck"),
         "verdict": results.verdict.name.lower().replace("_", "-"),
         "doubt": results.doubt or None,
-        "verdict_text": verdict_text(results, run.abilities.gaps),
+        "verdict_text": verdict_text(results, run.gaps),
         "subject": run.subject,
+        "path": run.path,
         "patch_files": [{"name": name, "sha256": digest} for name, digest in run.patch_files],
         "base_version": run.abilities.base_version,
         "candidate_version": run.abilities.candidate_version,
@@ -68,18 +70,19 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "cases": results.cases,
         "model_checked_cases": results.model_checked,
         "cases_by_event": dict(results.events.most_common()),
-        "events_never_reached": [name for name in get_args(Event) if name not in results.events],
+        "events_never_reached": [name for name in _events(run.path) if name not in results.events],
         "combinations": len(results.combinations),
         "regressions": results.regressions,
         "seconds": round(results.fuzzing_seconds, 1),
         "shrinking_seconds": round(results.shrinking_seconds, 1),
         "batches": results.batches.total(),
         "batches_by_delivery": dict(+results.batches),
+        "compared": dict(results.tally),
         "spec_behaviours": results.behaviours,
         "traces_validated": results.traces,
         "batches_by_flush_reason": results.flush_reasons,
         "flush_reasons_never_reached": results.reasons_never_reached,
-        "not_checked": run.abilities.gaps,
+        "not_checked": run.gaps,
         "coverage": None if run.coverage is None else coverage_json(run.coverage),
         "findings": [entry for entry in findings if not entry["reason"]],
         "accepted": [entry for entry in findings if entry["reason"]],
@@ -92,6 +95,11 @@ def write(out: Path, run: Run) -> dict[str, Any]:
     partial.replace(out / "report.json")
     (out / "review.txt").write_text(review(run), encoding="utf-8")
     return report
+
+
+def _events(path: str) -> list[str]:
+    kind = paths.named(path).scenario
+    return [*kind.events, *kind.features] if issubclass(kind, SqlScenario) else [*get_args(Event)]
 
 
 def _finding(out: Path, run: Run, number: int, finding: Finding) -> dict[str, Any]:
@@ -186,12 +194,11 @@ def _side(seen: Observation) -> dict[str, Any]:
     }
 
 
-def _store(out: Path, name: str, scenario: Scenario, title: str) -> str:
+def _store(out: Path, name: str, scenario: AnyScenario, title: str) -> str:
     (out / name).parent.mkdir(exist_ok=True)
     contents = {
         "toml": scenario.model_copy(update={"title": scenario.title or title}).to_toml(),
-        "publisher.sql": publisher_script(scenario),
-        "subscriber.sql": subscriber_script(scenario),
+        **scripts(scenario),
     }
     for ending, text in contents.items():
         (out / f"{name}.{ending}").write_text(text, encoding="utf-8")

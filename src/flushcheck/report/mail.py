@@ -6,6 +6,7 @@ from pathlib import PurePath
 from textwrap import fill
 
 from flushcheck.export.standalone import Evidence
+from flushcheck.fuzz import paths
 from flushcheck.report.coverage import coverage_text
 from flushcheck.report.run import Run, stem
 from flushcheck.report.text import finding_text, plural, since_text, verdict_text
@@ -27,20 +28,14 @@ def _wrapped(text: str) -> str:
 def _paragraphs(run: Run) -> Iterator[str]:
     abilities = run.abilities
     yield _wrapped(
-        f"I tested {run.subject} with flushcheck {version('flushcheck')}, seed {run.seed}. It sends"
-        f" the same transactions to a base subscriber (PostgreSQL {abilities.base_version}) and a"
-        f" candidate ({abilities.candidate_version}), and compares rows, errors, trigger effects,"
-        " indexes and progress."
+        f"I tested {run.subject} with flushcheck {version('flushcheck')}, seed {run.seed}. The base"
+        f" is PostgreSQL {abilities.base_version}, and the candidate {abilities.candidate_version}."
+        f" flushcheck {paths.named(run.path).method}."
     )
     yield "\n".join(f"{name}\n  SHA-256 {digest}" for name, digest in run.patch_files)
-    yield _wrapped(verdict_text(run.results, abilities.gaps))
+    yield _wrapped(verdict_text(run.results, run.gaps))
     yield coverage_text(run.coverage) if run.coverage is not None else ""
     yield since_text(run.since) if run.since else ""
-    if run.numbered:
-        yield _wrapped(
-            "Each case starts with empty tables and a new subscription. Local xids, times and"
-            " origin names are masked, and positions are given as steps of the workload."
-        )
     for number, finding in run.numbered:
         status = f" ({run.since.status(finding)})" if run.since else ""
         yield finding_text(f"{number}.{status}", finding)

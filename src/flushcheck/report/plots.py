@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from flushcheck.bench.rounds import Pairing
+from flushcheck.bench.apply import Pairing
+from flushcheck.fuzz import paths
 
 _SIDES = {Pairing.NEITHER: "base", Pairing.BOTH: "candidate"}
 _PATCHED = {Pairing.SUBSCRIBER: "subscriber", Pairing.PUBLISHER: "publisher", Pairing.BOTH: "both"}
@@ -41,6 +42,12 @@ def plots(bench: dict[str, Any]) -> list[Plot]:
     trials = {each["name"]: each["trials"] for each in bench["workloads"] if not each["failure"]}
     if not trials:
         return []
+    if bench.get("path", paths.DEFAULT) != paths.DEFAULT:
+        times = {
+            name: [Bar(label, [run["seconds"] for run in runs]) for label, runs in each.items()]
+            for name, each in trials.items()
+        }
+        return [Plot("Seconds", times)]
 
     def speedups(name: str, pairing: Pairing) -> Bar:
         rounds = zip(trials[name][Pairing.NEITHER], trials[name][pairing], strict=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from flushcheck.acceptance import Acceptance
 from flushcheck.export.standalone import Evidence
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import accepted_differences
 from flushcheck.fuzz.findings import Finding
@@ -20,6 +21,8 @@ class Run:
     results: Results
     coverage: list[Line] | None = None
     profile: str = "assert"
+    path: str = paths.DEFAULT
+    changed_files: tuple[str, ...] = ()
     # The options that make `replay` use the same builds.
     replay_options: tuple[str, ...] = ()
     # Names and SHA-256 sums.
@@ -28,6 +31,10 @@ class Run:
     accepted: tuple[Acceptance, ...] = ()
     # By each finding's number. A text is the reason for having none.
     evidence: dict[int, Evidence | str] = field(default_factory=dict)
+
+    @property
+    def gaps(self) -> list[str]:
+        return [*self.abilities.gaps, *paths.not_run(self.path, self.changed_files)]
 
     @property
     def numbered(self) -> list[tuple[int, Finding]]:

@@ -14,7 +14,7 @@ from flushcheck.fuzz.replication import (
     needs_barrier,
     subscriber_settings,
 )
-from flushcheck.fuzz.scenario import Scenario, Settings, Step
+from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Step
 
 _PLACEHOLDER = "PUBLISHER"
 _EVENTS = {
@@ -25,6 +25,35 @@ _EVENTS = {
     "restart_publisher": "pg_ctl restart --mode=immediate, on its publisher",
     "measure": "note VmPeak in /proc/PID/status of the apply worker",
 }
+
+
+def scripts(scenario: AnyScenario) -> dict[str, str]:
+    """By the endings of their files."""
+    if isinstance(scenario, SqlScenario):
+        return {"psql.sql": _single_script(scenario)}
+    return {
+        "publisher.sql": publisher_script(scenario),
+        "subscriber.sql": subscriber_script(scenario),
+    }
+
+
+def _single_script(scenario: SqlScenario) -> str:
+    lines = [
+        f"-- Run with psql on each build. The path is {scenario.path}.",
+        *(f"-- {name} = {value!r}" for name, value in scenario.options.items()),
+        *_settings(scenario.settings),
+        *map(_terminated, scenario.setup),
+    ]
+    session = 1
+    for step in scenario.workload:
+        if step.event:
+            lines.append(f"-- {step.event}: {scenario.events[step.event]}")
+            continue
+        if step.session != session:
+            session = step.session
+            lines.append(f"-- In session {session}:")
+        lines.append(_terminated(step.sql))
+    return "\n".join(lines) + "\n"
 
 
 def publisher_script(scenario: Scenario) -> str:

@@ -1,12 +1,13 @@
 """Findings and verdicts in plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from textwrap import indent
 
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.results import Results, Verdict
-from flushcheck.fuzz.scenario import Scenario, Step
+from flushcheck.fuzz.scenario import AnyScenario, SqlScenario, Statement, Step
 from flushcheck.since import Since
 
 
@@ -25,10 +26,12 @@ def what_happened(seen: Observation) -> str:
         lines += filter(None, [f"crashed: {seen.crash}", seen.backtrace])
     elif seen.hang:
         lines.append(f"never caught up: {seen.hang}")
-    elif seen.statistics:
+    elif seen.statistics or seen.tables or seen.streams:
         counts = [f"{name} has {plural(t.rows.total(), 'row')}" for name, t in seen.tables.items()]
+        counts += [f"{name} gave {plural(len(out), 'item')}" for name, out in seen.streams.items()]
         ending = "stopped" if seen.error else "no error"
-        lines.append(f"{ending}; {', '.join(counts)}; applied up to {seen.progress or 'nothing'}")
+        progress = f"; applied up to {seen.progress or 'nothing'}" if seen.statistics else ""
+        lines.append(f"{ending}; {', '.join(counts)}{progress}")
     lines += [str(entry).partition("\n")[0] for entry in list(seen.notices)[:3]]
     return "\n".join(lines)
 
@@ -51,16 +54,31 @@ def finding_text(heading: str, finding: Finding) -> str:
     return "\n".join([title, indent("\n".join(body), "  ")])
 
 
-def scenario_sections(scenario: Scenario) -> Iterator[tuple[str, str]]:
+def scenario_sections(scenario: AnyScenario) -> Iterator[tuple[str, str]]:
+    if isinstance(scenario, SqlScenario):
+        yield "options", _assignments(scenario.options | scenario.settings)
+        yield "setup", "\n".join(f"{statement};" for statement in scenario.setup)
+        yield "workload", "\n".join(map(_statement_text, scenario.workload))
+        return
     options = scenario.subscription.model_dump(exclude_defaults=True)
     options |= scenario.publisher_settings | scenario.subscriber_settings
     options |= scenario.candidate_settings
     more = {"patched_publisher", "publication", "cascade", "standby"}
     options |= scenario.model_dump(include=more, exclude_defaults=True)
-    yield "options", ", ".join(f"{name} = {value!s}" for name, value in options.items())
+    yield "options", _assignments(options)
     yield "subscriber", "\n".join(f"{statement};" for statement in scenario.subscriber_setup)
     steps = map(_step_text, scenario.workload)
     yield "publisher", "\n".join([*(f"{text};" for text in scenario.publisher_setup), *steps])
+
+
+def _assignments(options: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value!s}" for name, value in options.items())
+
+
+def _statement_text(step: Statement) -> str:
+    notes = [f"session {step.session}"] * (step.session > 1)
+    notes += [f"with the rows of: {step.input}"] * bool(step.input)
+    return "  -- ".join([f"{step.sql};", *notes]) if step.sql else f"-- {step.event}"
 
 
 def _step_text(step: Step) -> str:
@@ -86,7 +104,10 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
         checked = f"{results.model_checked:,} also checked against the model"
         tested.insert(0, f"{cases} in {results.fuzzing_seconds:.0f} s ({checked})")
     joint = ", " if results.behaviours else " and "
-    lines = [f"{headline} Compared {joint.join(tested)}.", _batches(results), *_reasons(results)]
+    lines = [f"{headline} Compared {joint.join(tested)}.", *_batches(results), *_reasons(results)]
+    if results.tally:
+        counts = (f"{count:,} {things}" for things, count in results.tally.items())
+        lines.append(f"Looked at {', '.join(counts)}.")
     if results.events:
         counts = (f"{count:,} {event}" for event, count in results.events.most_common())
         lines.append(f"Cases with events: {', '.join(counts)}.")
@@ -110,8 +131,11 @@ def _reasons(results: Results) -> Iterator[str]:
         yield f"Flush reasons never reached: {', '.join(results.reasons_never_reached)}."
 
 
-def _batches(results: Results) -> str:
-    if not results.batches.total():
-        return "The candidate NEVER BATCHED rows that it kept: batched apply went untested."
-    modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
-    return f"The candidate wrote {plural(results.batches.total(), 'batch', 'es')} ({modes})."
+def _batches(results: Results) -> Iterator[str]:
+    if total := results.batches.total():
+        modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
+        yield f"The candidate wrote {plural(total, 'batch', 'es')} ({modes})."
+        return
+    for name in sorted(results.paths) or [paths.DEFAULT]:
+        if untested := paths.named(name).batching:
+            yield f"The candidate NEVER BATCHED rows that it kept: {untested} went untested."

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.scenario import Scenario
 from flushcheck.timeline.lines import Line, Timeline
 from flushcheck.timeline.pgoutput import Message
 from flushcheck.timeline.tracing import Write
@@ -45,6 +46,7 @@ class _Side:
 def observed_timeline(
     finding: Finding, sent: Sequence[Message], base: Sequence[Write], candidate: Sequence[Write]
 ) -> Timeline:
+    assert isinstance(finding.scenario, Scenario)
     spooled = finding.scenario.subscription.streaming == "on"
     messages = list(_as_applied(sent) if spooled else sent)
     if not messages:

@@ -1,0 +1,36 @@
+"""What a code path gives the engine: its scenarios, its servers and its generated cases."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.sample import Sample
+from flushcheck.fuzz.scenario import AnyScenario
+from flushcheck.fuzz.swarm import Swarm
+from flushcheck.postgres.subject import Builds
+
+
+@dataclass(frozen=True)
+class CodePath:
+    scenario: type[AnyScenario]
+    start: Callable[[Builds], AbstractContextManager[Rig[Any]]]
+    samples: Callable[[Swarm, Abilities], Iterator[Sample]]
+    # A verbose regular expression, for the start of each of its files' names in PostgreSQL's tree.
+    files: str
+    # For the review. It follows "flushcheck", and says what is run and what is compared.
+    method: str
+    # The TLC config that must hold before servers are started.
+    spec: str
+    # What goes untested if the candidate never batches; empty if the path has no batches.
+    batching: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.scenario.path
+
+    def owned(self, files: Sequence[str]) -> list[str]:
+        return [file for file in files if re.match(self.files, file, re.VERBOSE)]

@@ -1,0 +1,77 @@
+"""A generated case, with what the engine needs to run, count and shrink it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from hypothesis.strategies import SearchStrategy
+
+from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.generate.drawing import Drawer, Drawn
+from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.scenario import AnyScenario
+from flushcheck.fuzz.swarm import Swarm
+
+# Says how the base's outcome contradicts a model, if it does.
+Oracle = Callable[[Observation], str | None]
+_CASES_PER_ROUND = 6
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a path's strategy draws."""
+
+    scenario: AnyScenario
+    oracle: Oracle | None = None
+
+
+@dataclass
+class Sample:
+    scenario: AnyScenario
+    # What Hypothesis drew, and can shrink.
+    parts: Sequence[Drawn[Any]]
+    oracle: Oracle | None = None
+
+    def run(self, rig: Rig[Any]) -> Outcome:
+        return rig.run(self.scenario)
+
+    def learn(self, base: Observation, differs: bool) -> None:
+        """Lets a generator steer by the outcome."""
+
+    def rebuilt(self, *values: Any) -> "Sample | None":
+        """The case that simpler values of the parts give, unless it is not worth running."""
+        (recipe,) = values
+        return Sample(recipe.scenario, self.parts)
+
+    @property
+    def digest(self) -> int:
+        """The same for equal scenarios, in any process."""
+        return int.from_bytes(blake2b(self.scenario.to_toml().encode(), digest_size=7).digest())
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """What shrinking lowers."""
+        return len(self.scenario.statements), len(self.scenario.to_toml())
+
+    @property
+    def combinations(self) -> set[tuple[str, str]]:
+        """Pairs of a trait and a reason to flush, which the swarm leans away from once seen."""
+        return set()
+
+
+@dataclass(frozen=True)
+class InRounds:
+    """Endless samples. Each round has a new strategy, which uses what the swarm offers then."""
+
+    strategy: Callable[[Swarm, Abilities], SearchStrategy[Recipe]]
+
+    def __call__(self, swarm: Swarm, abilities: Abilities) -> Iterator[Sample]:
+        drawer = Drawer(swarm.random)
+        while True:
+            swarm.next_round()
+            strategy = self.strategy(swarm, abilities)
+            for _ in range(_CASES_PER_ROUND):
+                drawn = drawer.draw(strategy)
+                yield Sample(drawn.value.scenario, [drawn], drawn.value.oracle)
