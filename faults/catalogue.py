@@ -41,4 +41,5 @@ def catalogue(path: str = paths.DEFAULT) -> dict[str, Fault]:
 def faulty_sources(listener: Listener) -> Sources:
     """One build holds the faults of every path."""
     patches = filter(Path.exists, map(patch_of, paths.NAMES))
-    return subject.patched(None, [subject.OUR_SERIES, *patches], listener)
+    ours = dict.fromkeys(map(subject.our_patches, paths.NAMES))
+    return subject.patched(None, [*ours, *patches], listener)

@@ -38,7 +38,7 @@ def confirm(rig: Rig[Any], first: Finding) -> Finding | Doubt | None:
         outcome = rig.run(first.scenario, careful=True)
         if fault := base_fault(outcome.base):
             return Doubt(Blame.BASE, fault)
-        if _wavers(first.outcome.base, outcome.base):
+        if _wavers(outcome.base_again or first.outcome.base, outcome.base):
             return Doubt(Blame.BASE, "the base's own outcome depends on timing")
         if again := suspect(first.scenario, outcome):
             repeats.append(again)

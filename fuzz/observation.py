@@ -66,3 +66,5 @@ class Outcome:
     base: Observation
     candidate: Observation
     accepted: tuple[Acceptance, ...] = ()
+    # Where no two runs have the same input, such as WAL: the base once more, on this run's.
+    base_again: Observation | None = None

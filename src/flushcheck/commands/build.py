@@ -3,7 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from flushcheck.commands.options import add_subject, chosen_subject
+from flushcheck.commands.options import add_path, add_subject, chosen_subject
 from flushcheck.postgres.build import PROFILES
 from flushcheck.report.progress import progress
 
@@ -11,6 +11,7 @@ from flushcheck.report.progress import progress
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--profile", choices=PROFILES, default="assert", help="default: assert")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_path(parser)
     add_subject(parser)
 
 

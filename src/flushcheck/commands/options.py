@@ -21,7 +21,7 @@ def add_path(parser: ArgumentParser, default: str | None = paths.DEFAULT) -> Non
 
 
 def add_subject(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("what to compare (default: flushcheck's own patch series)")
+    group = parser.add_argument_group("what to compare (default: flushcheck's own patches)")
     group.add_argument(
         "--patch",
         type=Path,
@@ -66,7 +66,8 @@ def chosen_subject(
         return subject.between_refs(options.source, options.base, options.candidate)
     if options.no_patch or not (given or default_to_series):
         return subject.unpatched(options.source, listener)
-    return subject.patched(options.source, options.patch or [subject.OUR_SERIES], listener)
+    ours = subject.our_patches(getattr(options, "path", paths.DEFAULT))
+    return subject.patched(options.source, options.patch or [ours], listener)
 
 
 def subject_words(options: Namespace) -> list[str]:

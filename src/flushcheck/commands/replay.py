@@ -36,6 +36,9 @@ def chosen_builds(options: Namespace) -> Builds:
 
 def run(options: Namespace) -> int:
     scenarios = load_all(options.files)
+    if len(named := {stored.scenario.path for stored in scenarios}) == 1:
+        # That decides which of our patches are the default subject.
+        (options.path,) = named
     builds = chosen_builds(options)
     total = Results()
     with Rigs(builds) as rigs:

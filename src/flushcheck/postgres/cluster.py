@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -85,11 +86,16 @@ class Cluster:
 
     def renew(self, dump_core: bool = False) -> None:
         """Start on a data directory that nothing has used."""
+        self.adopt(self.installation.template, dump_core)
+        self.start()
+
+    def adopt(self, directory: Path, dump_core: bool = False) -> None:
+        """Take a copy of a data directory as its own."""
         self.discard()
-        self._scratch.run(["cp", "-a", self.installation.template, self.data])
+        self._scratch.run(["cp", "-a", directory, self.data])
+        self._remove_locks()
         self._overrides = {}
         self._dump_core = dump_core
-        self.start()
 
     def copy_from(self, primary: "Cluster") -> None:
         """Take a base backup, from which `start` makes a standby."""
@@ -97,13 +103,16 @@ class Cluster:
         program = self.installation.prefix / "bin/pg_basebackup"
         options = ["--checkpoint=fast", "--wal-method=none", "--no-sync", "--no-manifest", "-R"]
         self._scratch.run([program, *options, "-d", primary.conninfo, "-D", self.data])
-        for lock in self.data.glob(".s.PGSQL.*"):
+        self._remove_locks()
+
+    def _remove_locks(self) -> None:
+        for lock in (*self.data.glob(".s.PGSQL.*"), *self.data.glob("postmaster.pid")):
             lock.unlink()
 
-    def start(self) -> None:
+    def start(self, **settings: str | int) -> None:
         prefix = self.installation.prefix
         with (self.data / "postgresql.conf").open("a") as file:
-            for name, value in {**self._settings, **self.extra_settings}.items():
+            for name, value in {**self._settings, **settings, **self.extra_settings}.items():
                 file.write(f"{name} = {sql.Literal(str(value)).as_string()}\n")
         most = resource.getrlimit(resource.RLIMIT_CORE)[1]
         limit = "unlimited" if most == resource.RLIM_INFINITY else str(most // 1024)
@@ -135,6 +144,13 @@ class Cluster:
     def stop(self) -> None:
         self.kill()
         self._process = None
+        self._close_sessions()
+
+    def use_database(self, name: str) -> None:
+        self._close_sessions()
+        self.conninfo = make_conninfo(self.conninfo, dbname=name)
+
+    def _close_sessions(self) -> None:
         self._awaits_result = False
         while self._sessions:
             self._sessions.popitem()[1].close()

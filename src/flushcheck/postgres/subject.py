@@ -19,6 +19,11 @@ from flushcheck.postgres.trees import Tree
 OUR_SERIES = Path(str(files("flushcheck.patches")))
 
 
+def our_patches(path: str) -> Path:
+    """The series, unless the path has a folder of its own."""
+    return OUR_SERIES / path if (OUR_SERIES / path).is_dir() else OUR_SERIES
+
+
 @dataclass(frozen=True)
 class Builds:
     base: Path
