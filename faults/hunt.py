@@ -11,7 +11,7 @@ from flushcheck.faults.catalogue import Fault
 from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.judge import suspect
-from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.search import Search
 from flushcheck.postgres.suite import Suite
@@ -51,9 +51,9 @@ def fuzz(
     rig.restart_candidate(fault.settings)
     results = Results()
     Search(rig, abilities, results, listener, seconds, enough=1, shrinks=shrinks).run(seed)
-    if not results.findings:
+    if results.verdict is not Verdict.FINDINGS:
         return None
-    (finding,) = results.findings.by_harm()
+    finding = results.findings.by_harm()[0]
     rig.restart_candidate({})
     if suspect(finding.scenario, rig.run(finding.scenario)):
         raise ServerError(f"the series differs even without a fault:\n{finding.scenario.to_toml()}")

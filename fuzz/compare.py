@@ -57,7 +57,7 @@ class Difference:
 
 
 # Errors that data, constraints, rights or user code raise. Any other is the server's own.
-_DATA_ERROR_CLASSES = ("22", "23", "42", "54", "P0")
+_DATA_ERROR_CLASSES = ("22", "23", "42", "44", "54", "P0")
 _INCONCLUSIVE_CLASSES = ("XX", "40", "57", "08006", "08001")
 _SHOWN_ROWS = 3
 _SHOWN_TEXT = 200
@@ -71,6 +71,8 @@ def base_fault(base: Observation) -> str | None:
         return f"the base crashed: {base.crash}" if base.crash else f"the base hung: {base.hang}"
     if base.error and base.error.sqlstate.startswith(_INCONCLUSIVE_CLASSES):
         return f"the base failed with {base.error.sqlstate}: {_template(base.error.message)}"
+    if base.breach:
+        return f"on the base, batching shows: {base.breach}"
     for name, seen in base.downstream.items():
         if seen.crash or seen.hang:
             return f"the base's {name} failed: {seen.crash or seen.hang}"

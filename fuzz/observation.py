@@ -45,6 +45,8 @@ class Observation:
     streams: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # For each page, by a name such as "t1 block 3": its masked contents, or their digest.
     pages: dict[str, str] = field(default_factory=dict)
+    # How it differs from its own row-by-row run, beyond what the path's contract allows.
+    breach: str = ""
     # The rest is for the verdict and the reader, and is not compared.
     batches: int = 0
     delivery: str = "plain"

@@ -1,5 +1,6 @@
 """A scenario: the SQL that one case runs on each node, and its file format."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -151,6 +152,12 @@ class Statement(_Strict):
     def statement(self) -> str:
         return self.sql or self.event
 
+    @property
+    def copy_out(self) -> str:
+        """The COPY that writes the input, in the format in which the statement reads it."""
+        named = re.search(r"\bFORMAT\s+'?(\w+)", self.sql, re.IGNORECASE)
+        return f"COPY ({self.input}\n) TO STDOUT (FORMAT {named[1] if named else 'text'})"
+
     @model_validator(mode="before")
     @classmethod
     def _from_string(cls, step: object) -> object:
@@ -178,6 +185,8 @@ class SqlScenario(_File):
     events: ClassVar[dict[str, str]] = {}
     # A pattern in the SQL for each piece of machinery. These and the events tell causes apart.
     features: ClassVar[dict[str, str]] = {}
+    # Runs before every set-up.
+    preamble: ClassVar[tuple[str, ...]] = ()
 
     setup: tuple[Sql, ...] = ()
     workload: tuple[Statement, ...]

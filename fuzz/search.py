@@ -43,7 +43,7 @@ class Search:
     results: Results
     listener: Listener
     seconds: float
-    # Stop once this many have been found.
+    # Stop once this many have been found, apart from accepted ones.
     enough: float = math.inf
     shrinks: bool = True
 
@@ -57,7 +57,7 @@ class Search:
                 sample = next(samples)
                 finding = self._try(sample)
             if finding:
-                found += 1
+                found += not finding.difference.accepted
                 # Kept now, in case the run is interrupted.
                 results.findings.add(finding)
                 if self.shrinks:

@@ -52,6 +52,8 @@ class Server(Node):
 
     def set_up(self, scenario: SqlScenario) -> None:
         self._configure("settings", scenario.settings)
+        for statement in scenario.preamble:
+            self._define(statement)
         self._set_up("setup", scenario.setup)
 
 
@@ -100,7 +102,8 @@ class SqlRig(Rig[S]):
         if careful:
             self._spoil()
         try:
-            return replace(self.outcome(scenario), accepted=self.builds.accepted)
+            outcome = self.outcome(scenario)
+            return replace(outcome, accepted=(*self.builds.accepted, *outcome.accepted))
         except BaseException:
             self._spoil()
             raise

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 DEFAULT = "apply"
 NAMES = (
     DEFAULT,
+    "copy",
+    "fdw",
     # One line for each further path.
 )
 _SHOWN_FILES = 3

@@ -1,5 +1,6 @@
 """A scenario as a psql script for each node."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -14,9 +15,10 @@ from flushcheck.fuzz.replication import (
     needs_barrier,
     subscriber_settings,
 )
-from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Step
+from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Statement, Step
 
 _PLACEHOLDER = "PUBLISHER"
+_INPUT_FILE = "flushcheck-input.tmp"
 _EVENTS = {
     "crash": "pg_ctl restart --mode=immediate",
     "terminate": "pg_terminate_backend() on each apply worker",
@@ -42,7 +44,7 @@ def _single_script(scenario: SqlScenario) -> str:
         f"-- Run with psql on each build. The path is {scenario.path}.",
         *(f"-- {name} = {value!r}" for name, value in scenario.options.items()),
         *_settings(scenario.settings),
-        *map(_terminated, scenario.setup),
+        *map(_terminated, (*scenario.preamble, *scenario.setup)),
     ]
     session = 1
     for step in scenario.workload:
@@ -52,8 +54,14 @@ def _single_script(scenario: SqlScenario) -> str:
         if step.session != session:
             session = step.session
             lines.append(f"-- In session {session}:")
-        lines.append(_terminated(step.sql))
+        lines += _with_input(step) if step.input else [_terminated(step.sql)]
     return "\n".join(lines) + "\n"
+
+
+def _with_input(step: Statement) -> list[str]:
+    one_line = " ".join(step.sql.splitlines())
+    reading = re.sub(r"(?i)^COPY(.*?)\bSTDIN\b", rf"\\copy\1'{_INPUT_FILE}'", one_line)
+    return [f"{step.copy_out} \\g {_INPUT_FILE}", reading]
 
 
 def publisher_script(scenario: Scenario) -> str:

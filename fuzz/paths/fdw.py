@@ -1,0 +1,96 @@
+"""The fdw path: postgres_fdw sends rows to its own server, over a second connection."""
+
+from functools import partial
+from typing import ClassVar
+
+from hypothesis.strategies import SearchStrategy
+
+from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.bulk.oracle import recipe
+from flushcheck.fuzz.bulk.rig import BulkRig, BulkScenario
+from flushcheck.fuzz.bulk.strategies import fdw_plans
+from flushcheck.fuzz.path import CodePath
+from flushcheck.fuzz.sample import InRounds, Recipe
+from flushcheck.fuzz.scenario import Statement
+from flushcheck.fuzz.sql_rig import Server
+from flushcheck.fuzz.swarm import Swarm
+
+LOOPBACK = (
+    "CREATE EXTENSION IF NOT EXISTS postgres_fdw",
+    "DROP SERVER IF EXISTS loopback CASCADE",
+    "DO $$BEGIN EXECUTE format('CREATE SERVER loopback FOREIGN DATA WRAPPER postgres_fdw"
+    " OPTIONS (host %L, port %L, dbname %L)',"
+    " btrim(split_part(current_setting('unix_socket_directories'), ',', 1), '\"'),"
+    " current_setting('port'), current_database()); END$$",
+    "DO $$BEGIN EXECUTE format('CREATE USER MAPPING FOR CURRENT_USER SERVER loopback"
+    " OPTIONS (user %L)', current_user); END$$",
+)
+_UNBATCH = """
+SELECT format('ALTER %%s OPTIONS (SET batch_size ''1'')', object)
+FROM (SELECT 'SERVER ' || quote_ident(srvname), srvoptions FROM pg_foreign_server UNION ALL
+      SELECT 'FOREIGN TABLE ' || ftrelid::regclass, ftoptions FROM pg_foreign_table
+     ) AS objects (object, chosen), pg_options_to_table(chosen)
+WHERE option_name = 'batch_size'
+"""
+_REMOTE_TABLES = """
+SELECT DISTINCT c.oid::regclass::text
+FROM pg_foreign_table, pg_options_to_table(ftoptions), pg_class c
+WHERE option_name = 'table_name' AND relname = option_value AND relkind = 'r'
+"""
+# The rows of one remote statement share a cmin.
+_STATEMENTS = (
+    "SELECT FROM ONLY {table} WHERE xmin::text::bigint >= {first}"
+    " GROUP BY xmin::text, cmin::text HAVING count(*) > 1"
+)
+
+
+class FdwScenario(BulkScenario):
+    path: ClassVar[str] = "fdw"
+    preamble: ClassVar[tuple[str, ...]] = LOOPBACK
+    features: ClassVar[dict[str, str]] = BulkScenario.features | {
+        "COPY": r"\bCOPY\b",
+        "RETURNING": r"\bRETURNING\b",
+        "CHECK OPTION": r"\bCHECK OPTION\b",
+        "ON CONFLICT": r"\bON CONFLICT\b",
+        "rows that move": r"\bUPDATE \w+ SET\b",
+        "a very wide table": r"CREATE TABLE wide\b",
+    }
+
+
+class FdwRig(BulkRig[FdwScenario]):
+    path = FdwScenario.path
+    actor = "The statement"
+    extensions = ("postgres_fdw",)
+
+    def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
+        for (statement,) in server.cluster.rows(_UNBATCH):
+            server.cluster.execute(statement)
+        return workload
+
+    def position(self, server: Server) -> str:
+        return str(server.cluster.value("SELECT pg_snapshot_xmax(pg_current_snapshot())"))
+
+    def batches_since(self, server: Server, position: str) -> int:
+        cluster = server.cluster
+        tables = [table for (table,) in cluster.rows(_REMOTE_TABLES)]
+        queries = (_STATEMENTS.format(table=table, first=position) for table in tables)
+        return cluster.execute(" UNION ALL ".join(queries)).rowcount if tables else 0
+
+
+def _recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
+    return fdw_plans(swarm).map(partial(recipe, FdwScenario, abilities))
+
+
+PATH = CodePath(
+    FdwScenario,
+    FdwRig.start,
+    InRounds(_recipes),
+    files=r"""contrib/postgres_fdw/\w+\.[ch]
+      | src/backend/executor/(nodeModifyTable|execPartition)\.c
+      | src/backend/commands/copyfrom\.c
+      | src/include/foreign/fdwapi\.h""",
+    method="runs the same statements through postgres_fdw on both, as written and with batch_size"
+    " 1, and compares rows, results, errors, what triggers see, and indexes",
+    spec="bulk",
+    batching="batched insertion into foreign tables",
+)
