@@ -12,6 +12,8 @@ NAMES = (
     DEFAULT,
     "copy",
     "fdw",
+    "decode",
+    "recovery",
     # One line for each further path.
 )
 _SHOWN_FILES = 3

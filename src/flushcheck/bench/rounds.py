@@ -48,6 +48,10 @@ class Arena:
         self.clusters.append(cluster)
         return cluster
 
+    def one_of_each(self, settings: Settings) -> dict[str, Cluster]:
+        names = ("base", "candidate")
+        return {name: self.server(name, settings, is_candidate=name != "base") for name in names}
+
 
 @dataclass(frozen=True)
 class Contest:

@@ -102,8 +102,8 @@ def run_trial(backlog: Backlog, subscriber: Cluster) -> Measures:
     end_lsn, end_records = _wal_position(subscriber)
 
     recovery_seconds = _crash_and_recover(subscriber)
-    backlog.digest = backlog.digest or _digest(publisher)
-    if _digest(subscriber) != backlog.digest:
+    backlog.digest = backlog.digest or table_digests(publisher)
+    if table_digests(subscriber) != backlog.digest:
         raise TrialFailed("the subscriber ended with other rows than the publisher")
     return Measures(
         seconds=seconds,
@@ -183,12 +183,16 @@ def _wal_position(cluster: Cluster) -> tuple[int, int]:
 def _crash_and_recover(subscriber: Cluster) -> float:
     subscriber.stop()
     subscriber.start()
-    redo = re.search(r"redo done at .* elapsed: ([\d.]+) s", subscriber.log())
+    return redo_seconds(subscriber)
+
+
+def redo_seconds(cluster: Cluster) -> float:
+    redo = re.search(r"redo done at .* elapsed: ([\d.]+) s", cluster.log())
     if redo is None:
-        raise TrialFailed("the subscriber's log does not tell how long recovery took")
+        raise TrialFailed(f"the {cluster.name}'s log does not tell how long recovery took")
     return float(redo[1])
 
 
-def _digest(cluster: Cluster) -> dict[str, Any]:
+def table_digests(cluster: Cluster) -> dict[str, Any]:
     query = "SELECT count(*), sum(hash_record_extended(row_, 0)) FROM {} row_"
     return {name: cluster.rows(query.format(name))[0] for (name,) in cluster.rows(_TABLES)}

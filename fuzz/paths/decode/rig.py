@@ -1,0 +1,79 @@
+"""Writing a workload behind two slots, and having a build decode it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.paths.decode.lookups import Lookups
+from flushcheck.fuzz.paths.decode.plugins import Plugin, plugins
+from flushcheck.fuzz.paths.decode.scenario import DecodeScenario
+from flushcheck.fuzz.paths.wal.positions import lsn_number, lsn_text
+from flushcheck.fuzz.paths.wal.rig import Reader, WalRig, run_step
+from flushcheck.fuzz.scenario import Statement
+from flushcheck.fuzz.sql_rig import Server
+
+_PUBLICATIONS = "SELECT string_agg(quote_ident(pubname), ',') FROM pg_publication"
+_CREATE_SLOT = "SELECT pg_create_logical_replication_slot(%s, %s, false, %s)"
+
+
+@dataclass(frozen=True)
+class _Recording:
+    plugins: Sequence[Plugin]
+    # Where calls of the SQL function end. The last is the end of the workload.
+    stops: Sequence[int]
+    workload: Sequence[Statement]
+    # The steps from the event `lookups` on, which each build runs itself.
+    own_steps: range
+
+
+class DecodeRig(WalRig[DecodeScenario]):
+    path = "decode"
+    actor = "Decoding"
+
+    def record(self, scenario: DecodeScenario) -> Reader:
+        writer, steps = self.writer.cluster, scenario.workload
+        if not writer.value(_PUBLICATIONS):
+            writer.execute("CREATE PUBLICATION flushcheck FOR ALL TABLES")
+        both = plugins(scenario, writer.value(_PUBLICATIONS))
+        for plugin in both:
+            writer.rows(_CREATE_SLOT, plugin.name, plugin.name, scenario.two_phase)
+        written = next((n for n, step in enumerate(steps) if step.event == "lookups"), len(steps))
+        stops = []
+        for number in range(written):
+            if steps[number].event:
+                stops.append(lsn_number(writer.mark()))
+            else:
+                run_step(self.writer, steps, number)
+        for session in {step.session for step in steps[:written]}:
+            self.writer.require_idle("workload", session)
+        stops.append(lsn_number(writer.mark()))
+        # This leaves the readers nothing to recover.
+        writer.execute("CHECKPOINT")
+        writer.stop()
+        return partial(self._decode, _Recording(both, stops, steps, range(written, len(steps))))
+
+    def _decode(self, recording: _Recording, server: Server) -> Observation:
+        self.adopt(server, self.writer.cluster.data)
+        self.launch(server)
+        cluster, streams, tally = server.cluster, {}, Counter[str]()
+        for plugin in recording.plugins:
+            ways = {
+                "a walsender": list(plugin.through_walsender(cluster, recording.stops[-1])),
+                "SQL": list(plugin.through_sql(cluster, recording.stops)),
+            }
+            for way, messages in ways.items():
+                lines = (f"{lsn_text(lsn)} {repr(data)[2:-1]}" for lsn, data in messages)
+                streams[f"{plugin.name} through {way}"] = tuple(lines)
+                tally["decoded changes"] += sum(m.startswith(plugin.changes) for _, m in messages)
+        answers = {}
+        if recording.own_steps:
+            lookups = Lookups(cluster)
+            for number in recording.own_steps:
+                if recording.workload[number].sql:
+                    run_step(server, recording.workload, number)
+                lookups.ask(f"after workload[{number}]")
+            answers["pg_filenode_relation() against pg_class"] = lookups.wrong
+            tally["file lookups"] = lookups.count
+        return Observation(streams=streams, answers=answers, tally=+tally)

@@ -1,0 +1,122 @@
+"""A writer that runs the base, and a reader of each build that starts on a copy of its files."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+import psycopg
+
+from flushcheck.errors import ServerError, UsageError
+from flushcheck.fuzz.compare import base_fault
+from flushcheck.fuzz.node import StatementError, connection_lost
+from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.scenario import SqlScenario, Statement
+from flushcheck.fuzz.sql_rig import Server, SqlRig
+from flushcheck.postgres import log
+from flushcheck.postgres.cluster import Settings
+from flushcheck.postgres.scratch import Scratch
+from flushcheck.postgres.subject import Builds
+
+Reader = Callable[[Server], Observation]
+_SWITCHED_OFF = "SELECT name FROM pg_settings WHERE setting = 'off' AND context <> 'internal'"
+
+
+class WalScenario(SqlScenario):
+    # A patch may hide its work behind a setting. This turns on each that only the candidate has.
+    switched_on: bool = False
+
+
+S = TypeVar("S", bound=WalScenario)
+
+
+class WalRig(SqlRig[S]):
+    settings: ClassVar[Settings] = {
+        "wal_level": "logical",
+        "track_commit_timestamp": "on",
+        "allow_in_place_tablespaces": "on",
+        # Every segment stays, and no checkpoint comes unasked.
+        "wal_keep_size": "10GB",
+        "max_wal_size": "10GB",
+        "checkpoint_timeout": "1d",
+        # Steps run one at a time, so a wait for a lock would never end.
+        "lock_timeout": "2s",
+    }
+
+    def __init__(self, builds: Builds, folder: Scratch) -> None:
+        super().__init__(builds, folder)
+        self.writer = self.add("writer", is_candidate=False)
+        self._switches: Settings = {}
+
+    @abstractmethod
+    def record(self, scenario: S) -> Reader:
+        """Run the workload on the writer and crash it. Return how a build is to read its WAL."""
+
+    def outcome(self, scenario: S) -> Outcome:
+        self._switches = self._new_switches if scenario.switched_on else {}
+        readers: list[Reader] = []
+
+        def write(writer: Server) -> Observation:
+            writer.spoil()
+            writer.reset()
+            writer.set_up(scenario)
+            readers.append(self.record(scenario))
+            return Observation()
+
+        def read(server: Server) -> Observation:
+            return _with_complaints(readers[0], server)
+
+        if base_fault(written := self.watched(self.writer, write)):
+            return Outcome(written, written)
+        outcome = self.on_both(read)
+        if outcome.base.error and not base_fault(outcome.base):
+            raise StatementError(f"workload: the base says: {outcome.base.error}")
+        return replace(outcome, base_again=self.watched(self.base, read) if self.careful else None)
+
+    @cached_property
+    def _new_switches(self) -> Settings:
+        for server in (self.base, self.candidate):
+            server.spoil()
+            server.reset()
+        known = self.base.cluster.rows("SELECT name FROM pg_settings")
+        return {
+            row[0]: "on" for row in self.candidate.cluster.rows(_SWITCHED_OFF) if row not in known
+        }
+
+    def adopt(self, server: Server, directory: Path) -> None:
+        server.spoil()
+        server.cluster.adopt(directory, dump_core=self.backtrace)
+
+    def launch(self, server: Server, **settings: str | int) -> None:
+        try:
+            server.cluster.start(**settings, **(self._switches if server is self.candidate else {}))
+        except ServerError as error:
+            if "database files are incompatible" in server.cluster.log():
+                message = f"the {self.path} path needs builds that can share a data directory"
+                raise UsageError(f"{message}, but {error}") from error
+            raise
+
+
+def run_step(server: Server, steps: Sequence[Statement], number: int) -> None:
+    server.run(f"workload[{number}]", steps[number].sql, steps[number].session)
+
+
+def _with_complaints(read: Reader, server: Server) -> Observation:
+    try:
+        seen = read(server)
+    except psycopg.Error as error:
+        if connection_lost(error):
+            raise
+        sqlstate, message = error.sqlstate or "XX000", error.diag.message_primary or str(error)
+        server.require_resources(sqlstate, message)
+        seen = Observation(error=log.Entry("", "ERROR", sqlstate, message))
+    # A patch is free to move work into another process.
+    entries = (replace(entry, process="") for entry in log.parse(server.cluster.log()))
+    warnings = Counter(entry for entry in entries if entry.severity == "WARNING")
+    if not server.cluster.running:
+        raise ConnectionError
+    server.cluster.stop()
+    return replace(seen, notices=warnings)

@@ -1,0 +1,38 @@
+"""The tables of a generated history."""
+
+from dataclasses import dataclass
+
+# By a name for each, what follows ON TABLE.
+INDEXES = {
+    "btree": "(k)",
+    "hash": "USING hash (k)",
+    "gin": "USING gin ((ARRAY[k, id % 50])) WITH (gin_pending_list_limit = 64)",
+    "gist": "USING gist (point(k, id))",
+    "spgist": "USING spgist (point(id, k))",
+    "brin": "USING brin (id) WITH (pages_per_range = 1)",
+}
+SECOND_LEAF = "FOR VALUES WITH (MODULUS 2, REMAINDER 1)"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    partitioned: bool
+    indexes: tuple[str, ...]
+
+    @property
+    def leaf(self) -> str:
+        """A table that holds some or all of its rows."""
+        return f"{self.name}_b" if self.partitioned else self.name
+
+    @property
+    def definition(self) -> list[str]:
+        name = self.name
+        create = f"CREATE TABLE {name} (id serial PRIMARY KEY, k int, v text)"
+        parts = [
+            f"{create} PARTITION BY HASH (id)",
+            f"CREATE TABLE {name}_a PARTITION OF {name} FOR VALUES WITH (MODULUS 2, REMAINDER 0)",
+            f"CREATE TABLE {self.leaf} PARTITION OF {name} {SECOND_LEAF}",
+        ]
+        indexes = [f"CREATE INDEX ON {name} {INDEXES[index]}" for index in self.indexes]
+        return [*(parts if self.partitioned else [create]), *indexes]
