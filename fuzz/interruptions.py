@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.lockstep import Lockstep
-from flushcheck.fuzz.publisher import Publisher
 from flushcheck.fuzz.replication import ENABLE, SET_STREAMING, SKIP
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.side import Side
@@ -20,17 +19,13 @@ class Events:
 
     def catch_up(self) -> None:
         """Wait until each side has applied everything, has failed, or is held up locally."""
-        marks: dict[Publisher, str] = {}
-
-        def mark(side: Side) -> None:
-            marks[side.publisher] = side.publisher.cluster.mark()
 
         def caught_up(side: Side, seconds: float) -> bool:
-            return side.interrupted or side.subscriber.catch_up(marks[side.publisher], seconds)
+            return side.interrupted or side.subscriber.catch_up(side.publisher.mark(), seconds)
 
         if any(side.interrupted for side in self.sides.live):
             self._await(_restarted_or_held)
-        self.sides.in_turn(mark, self.sides.senders)
+        self.sides.in_turn(lambda side: side.publisher.mark(), self.sides.senders)
         self.sides.wait(caught_up)
 
     def stop_workers(self) -> None:

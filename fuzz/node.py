@@ -62,6 +62,7 @@ class Node:
     def reset(self, dump_core: bool = False) -> None:
         if self._cases_left > 0 and self.cluster.running:
             self._drop_everything()
+            self.cluster.forget_recurring()
         else:
             self.cluster.renew(dump_core)
             self._initialise()

@@ -10,10 +10,12 @@ from typing import Any
 
 import psycopg
 from psycopg import sql
+from psycopg.pq.abc import PGresult
 
 from flushcheck.fuzz.node import StatementError, connection_lost
 from flushcheck.fuzz.normalise import Timeline, normalised
 from flushcheck.fuzz.observation import Observation, Row, Table
+from flushcheck.fuzz.replication import prepares
 from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.subscriber import Subscriber
 from flushcheck.postgres import log
@@ -32,11 +34,10 @@ SELECT c.oid::regclass::text,
 FROM pg_class c WHERE c.oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
 """
 _SUBSCRIPTION = """
-SELECT (to_jsonb(s) - 'subid' - 'stats_reset')::text,
-       pg_replication_origin_progress('pg_' || oid, false),
-       ARRAY(SELECT gid FROM pg_prepared_xact() ORDER BY prepared)
+SELECT to_jsonb(s) - 'subid' - 'stats_reset', pg_replication_origin_progress('pg_' || oid, false)
 FROM pg_subscription, pg_stat_get_subscription_stats(oid) s
 """
+_PREPARED = "SELECT gid FROM pg_prepared_xact() ORDER BY prepared"
 # Rows written by one command share a cmin; a row that was ever deleted or locked has lost its own.
 # Local sessions have no origin, and a table's first copy has its own.
 _BATCHES = """
@@ -57,8 +58,9 @@ class Relation:
     btrees: list[str]
 
     @cached_property
-    def quoted(self) -> list[str]:
-        return [sql.Identifier(name).as_string() for name in self.columns]
+    def select(self) -> str:
+        columns = ", ".join(sql.Identifier(name).as_string() for name in self.columns)
+        return f"SELECT {columns} FROM ONLY {self.name}"
 
 
 Catalog = Sequence[Relation]
@@ -78,9 +80,12 @@ def observe(
 ) -> Observation:
     """Only a `thorough` look checks the indexes of empty tables."""
     cluster = subscriber.cluster
-    statistics, progress, gids = cluster.rows(_SUBSCRIPTION)[0]
-    prepared = tuple(_commit_prepared(cluster, gid, timeline) for gid in gids)
-    tables = read_tables(cluster, catalog)
+    may_be_stranded = thorough or (scenario.subscription.two_phase and prepares(scenario.workload))
+    gids = cluster.rows(_PREPARED) if may_be_stranded else ()
+    prepared = tuple(_commit_prepared(cluster, gid, timeline) for (gid,) in gids)
+    subscription, *contents = cluster.recurring(_SUBSCRIPTION, *(t.select for t in catalog))
+    ((statistics, progress),) = text_rows(subscription)
+    tables = _tables(catalog, contents)
     filled = [table for table in catalog if thorough or tables[table.name].rows]
     indexes = [index for table in filled for index in table.btrees]
     applied = [t.name for t in filled if t.subscribed and tables[t.name].rows]
@@ -91,7 +96,7 @@ def observe(
         damaged_indexes=(
             damaged_indexes(cluster, indexes) if is_candidate and subscriber.has_amcheck else {}
         ),
-        statistics=json.loads(statistics),
+        statistics=json.loads(statistics or ""),
         progress=timeline.progress(progress),
         prepared=prepared,
         batches=len(batches(subscriber, applied)) if is_candidate and applied else 0,
@@ -107,20 +112,14 @@ def broken_rules(cluster: Cluster, scenario: Scenario) -> frozenset[str]:
 
 
 def read_tables(cluster: Cluster, catalog: Catalog) -> dict[str, Table]:
-    """One prepared query reads them all. concat() prints a value as the server would send it."""
-    widest = max((len(table.columns) for table in catalog), default=0)
+    return _tables(catalog, cluster.recurring(*(table.select for table in catalog)))
 
-    def select(number: int, table: Relation) -> str:
-        cells = [f"CASE num_nulls({name}) WHEN 0 THEN concat({name}) END" for name in table.quoted]
-        cells += ["NULL"] * (widest - len(cells))
-        return f"SELECT {', '.join([str(number), *cells])} FROM ONLY {table.name}"
 
-    query = " UNION ALL ".join(select(*numbered) for numbered in enumerate(catalog))
-    tables = [Table(tuple(table.columns), Counter(), table.subscribed) for table in catalog]
-    for number, *cells in text_rows(cluster.recurring(query)) if catalog else ():
-        table = tables[int(number or 0)]
-        table.rows[tuple(cells[: len(table.columns)])] += 1
-    return {relation.name: table for relation, table in zip(catalog, tables, strict=True)}
+def _tables(catalog: Catalog, contents: Sequence[PGresult]) -> dict[str, Table]:
+    return {
+        table.name: Table(tuple(table.columns), Counter(text_rows(rows)), table.subscribed)
+        for table, rows in zip(catalog, contents, strict=True)
+    }
 
 
 def from_log(text: str, timeline: Timeline) -> Observation:

@@ -8,7 +8,7 @@ from flushcheck import model
 from flushcheck.fuzz import observation
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.plan import Plan
-from flushcheck.fuzz.replication import THROUGH_FILE
+from flushcheck.fuzz.replication import goes_through_file
 from flushcheck.fuzz.rows import Row
 from flushcheck.fuzz.schema import Identity, Table
 from flushcheck.fuzz.script import Change, Ending, History, Mark
@@ -31,10 +31,6 @@ def _modelled(table: Table) -> bool:
     return routable and not misses and all(feature.modelled for feature in features)
 
 
-def _through_file(plan: Plan) -> bool:
-    return THROUGH_FILE.items() <= plan.scenario.subscriber_settings.items()
-
-
 def _known_stream(plan: Plan) -> bool:
     """Parallel apply can fail on rows that are later undone, if they happened to be streamed."""
     history = plan.script.history
@@ -43,7 +39,7 @@ def _known_stream(plan: Plan) -> bool:
         item in undone for item in history
     ):
         return True
-    if _through_file(plan):
+    if goes_through_file(plan.scenario):
         return False
     rows = [row for item in history if isinstance(item, Change) for row in (item.old, item.new)]
     size = sum(CHANGE_OVERHEAD + len(row.v or "") for row in rows if row)
@@ -113,7 +109,7 @@ class _Walsender:
 
     def __init__(self, plan: Plan) -> None:
         self._options = plan.layout.subscription
-        self._through_file = _through_file(plan)
+        self._through_file = goes_through_file(plan.scenario)
         self._tables = {state.name: state.table for state in plan.used}
         self._xids = count(1)
         self._open: list[_Transaction] = []

@@ -8,9 +8,9 @@ from contextlib import suppress
 from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.node import DDL_SESSION, Node
 from flushcheck.fuzz.normalise import Timeline, lsn
-from flushcheck.fuzz.replication import create_publication
+from flushcheck.fuzz.replication import create_publication, prepares
 from flushcheck.fuzz.scenario import Scenario, Step
-from flushcheck.postgres.cluster import Settings
+from flushcheck.postgres.cluster import MARK, Settings
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
 
@@ -23,6 +23,7 @@ _SETTINGS: Settings = {
     "statement_timeout": "120s",
 }
 _START = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint, pg_current_wal_insert_lsn()"
+_END = f"SELECT pg_current_wal_insert_lsn(), {MARK}"
 _WALSENDER = "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s AND active"
 _SENT = "SELECT stream_txns, total_txns FROM pg_stat_get_replication_slot(%s)"
 _PATIENCE = 60.0
@@ -33,6 +34,8 @@ class Publisher(Node):
         super().__init__(name, installation, scratch, _SETTINGS)
         self._first_xid = self._start = 0
         self._step_ends: list[int] = []
+        # A position beyond all that the case has written, if one is known.
+        self._mark = ""
 
     def set_up(self, scenario: Scenario) -> None:
         self._configure("publisher_settings", scenario.publisher_settings)
@@ -41,17 +44,23 @@ class Publisher(Node):
 
     def start_timeline(self) -> None:
         self._first_xid, start = self.cluster.rows(_START)[0]
-        self._start, self._step_ends = lsn(start), []
+        self._start, self._step_ends, self._mark = lsn(start), [], ""
 
     def take(self, number: int, step: Step) -> None:
         end = self._step_ends[-1] if self._step_ends else self._start
         self._step_ends += [end] * (number - len(self._step_ends))
         if step.node == "publisher":
             self.run(f"workload[{number}]", step.sql, step.session)
+            self._mark = ""
             # Positions that subscribers report are those of transactions' ends.
             if self.is_idle(step.session):
-                end = lsn(self.cluster.value("SELECT pg_current_wal_insert_lsn()"))
+                position, self._mark = self.cluster.rows(_END)[0]
+                end = lsn(position)
         self._step_ends.append(end)
+
+    def mark(self) -> str:
+        self._mark = self._mark or self.cluster.mark()
+        return self._mark
 
     def disconnect(self, slot: str) -> None:
         self.cluster.rows(f"SELECT pg_terminate_backend(active_pid) FROM ({_WALSENDER})", slot)
@@ -83,12 +92,13 @@ class Publisher(Node):
         """A worker that starts before the last one's walsender has left logs an error."""
         if not wait_until(lambda: not self.cluster.value(_WALSENDER, slot), _PATIENCE):
             raise ServerError(f"a walsender of the {self.cluster.name} never left")
+        # The next walsender should have something to report, wherever it starts.
+        self._mark = ""
 
     def require_finished(self, steps: Sequence[Step]) -> None:
         for session in {step.session for step in steps if step.node == "publisher"}:
             self.require_idle("workload", session)
-        prepares = any("PREPARE" in step.sql.upper() for step in steps)
-        if gid := prepares and self.cluster.value("SELECT gid FROM pg_prepared_xact()"):
+        if gid := prepares(steps) and self.cluster.value("SELECT gid FROM pg_prepared_xact()"):
             raise ScenarioError(f"workload: transaction {gid!r} is left prepared")
 
     def timeline(self, shared: bool) -> Timeline:

@@ -32,6 +32,14 @@ def subscriber_settings(scenario: Scenario) -> Settings:
     return needed | scenario.subscriber_settings
 
 
+def goes_through_file(scenario: Scenario) -> bool:
+    return THROUGH_FILE.items() <= scenario.subscriber_settings.items()
+
+
+def prepares(steps: Sequence[Step]) -> bool:
+    return any("PREPARE" in step.statement.upper() for step in steps)
+
+
 def create_subscription(options: Subscription, conninfo: str, **more: str | bool) -> str:
     # disable_on_error keeps the first error the only one.
     chosen = options.model_dump() | {"disable_on_error": True} | more

@@ -12,8 +12,8 @@ from flushcheck.fuzz.observation import Row
 from flushcheck.fuzz.replication import (
     DISABLE,
     ENABLE,
-    THROUGH_FILE,
     create_subscription,
+    goes_through_file,
     subscriber_settings,
 )
 from flushcheck.fuzz.scenario import Scenario, Step
@@ -81,7 +81,7 @@ _WORKERS = f"""
 SELECT 'worker ' || worker_type FROM {_WORKER}
 UNION ALL
 SELECT backend_type || coalesce(', waiting for ' || wait_event, ', running')
-FROM pg_stat_get_activity(NULL) WHERE backend_type LIKE 'logical replication %% worker'
+FROM pg_stat_get_activity(NULL) WHERE backend_type LIKE 'logical replication % worker'
 """
 _FORGET_STATISTICS = "SELECT pg_stat_reset_subscription_stats(NULL)"
 # Beyond this, a sanitizer has reserved the address space, and its size says nothing.
@@ -122,7 +122,7 @@ class Subscriber(Node):
         # New settings may have restarted the server.
         self._sessions.clear()
         self._parallel = scenario.subscription.streaming == "parallel"
-        self._through_file = THROUGH_FILE.items() <= scenario.subscriber_settings.items()
+        self._through_file = goes_through_file(scenario)
         self.syncs = scenario.subscription.copy_data
         self._set_up("subscriber_setup", scenario.subscriber_setup)
 
@@ -214,10 +214,10 @@ class Subscriber(Node):
         self.cluster.execute(f"{_FORGET_STATISTICS}; {ENABLE}" if forget_statistics else ENABLE)
 
     def has_workers(self) -> bool:
-        return bool(self.cluster.rows(_WORKERS))
+        return bool(self.cluster.recurring(_WORKERS)[0].ntuples)
 
     def is_held(self) -> bool:
-        return self.holds_apply and bool(self.cluster.rows(_HELD))
+        return self.holds_apply and bool(self.cluster.recurring(_HELD)[0].ntuples)
 
     def has_parallel_worker(self) -> bool:
         return bool(self.cluster.value(f"SELECT true FROM {_WORKER} WHERE leader_pid > 0"))
@@ -232,5 +232,5 @@ class Subscriber(Node):
         return max(peak for peak in peaks if peak < _PLAUSIBLE_MEMORY)
 
     def activity(self) -> str:
-        workers = [text for (text,) in self.cluster.rows(_WORKERS) if text.startswith("logical")]
+        workers = [text for (text,) in self.cluster.execute(_WORKERS) if text.startswith("logical")]
         return "; ".join(workers) or "no worker is running"

@@ -14,10 +14,11 @@ from flushcheck.export.program import (
     Wait,
 )
 from flushcheck.fuzz.replication import DISABLE, ENABLE, SKIP
+from flushcheck.postgres import cluster
 
 PUBLISHER, SUBSCRIBER = "publisher", "subscriber"
 LINE_PREFIX = "%m [%p] [%b|%e] "
-MARK = "SELECT pg_logical_emit_message(false, 'mark', '', true)"
+MARK = f"SELECT {cluster.MARK}"
 _SLOT_IS_FREE = "NOT active FROM pg_replication_slots WHERE slot_name = 'flushcheck'"
 _LOG_END = "length(pg_read_file(:'subscriber_log')) + 1"
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from flushcheck.processes import last_lines, release, spawn
 Connection = psycopg.Connection[TupleRow]
 Settings = Mapping[str, str | int]
 OLDEST_VERSION = 17
+MARK = "pg_logical_emit_message(false, 'mark', '', true)"
 _PATIENCE = 120
 
 
@@ -69,6 +71,9 @@ class Cluster:
         self._process: subprocess.Popen[bytes] | None = None
         self._sessions: dict[int, Connection] = {}
         self._awaits_result = False
+        # For each recurring query so far, the statement that runs it.
+        self._calls: dict[str, str] = {}
+        self._plan_numbers = count()
 
     @property
     def running(self) -> bool:
@@ -152,6 +157,7 @@ class Cluster:
 
     def _close_sessions(self) -> None:
         self._awaits_result = False
+        self._calls.clear()
         while self._sessions:
             self._sessions.popitem()[1].close()
 
@@ -189,14 +195,25 @@ class Cluster:
         cursor = self.execute(statements, session)
         return [result for each in cursor.results() if (result := each.pgresult)]
 
-    def recurring(self, query: str) -> PGresult:
-        result = self.session().execute(query.encode(), prepare=True).pgresult
-        assert result is not None
-        return result
+    def recurring(self, *queries: str) -> list[PGresult]:
+        """Run them in one message. Each is prepared when it comes for the second time.
+
+        psycopg prepares only single statements, and discards them all at any ALTER.
+        """
+        again = {q: f"plan_{next(self._plan_numbers)}" for q in queries if self._calls.get(q) == q}
+        if again:
+            self.execute("; ".join(f"PREPARE {name} AS {query}" for query, name in again.items()))
+            self._calls |= {query: f"EXECUTE {name}" for query, name in again.items()}
+        calls = [self._calls.setdefault(query, query) for query in queries]
+        return self.results("; ".join(calls)) if calls else []
+
+    def forget_recurring(self) -> None:
+        if any(call != query for query, call in self._calls.items()):
+            self.execute("DEALLOCATE ALL")
+        self._calls.clear()
 
     def rows(self, query: str, *parameters: object) -> Sequence[TupleRow]:
-        """Run one of the harness's recurring queries."""
-        return self.session().execute(query.encode(), parameters, prepare=True).fetchall()
+        return self.session().execute(query.encode(), parameters).fetchall()
 
     def value(self, query: str, *parameters: object) -> Any:
         rows = self.rows(query, *parameters)
@@ -223,7 +240,7 @@ class Cluster:
 
     def mark(self) -> str:
         """Flush the WAL, and return a position that lies beyond everything written so far."""
-        return str(self.value("SELECT pg_logical_emit_message(false, 'mark', '', true)"))
+        return str(self.value(f"SELECT {MARK}"))
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")
