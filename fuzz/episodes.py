@@ -1,4 +1,4 @@
-"""Things that happen to a subscriber while it applies. A generated case has one at most."""
+"""Things that happen to a subscriber while it applies."""
 
 from dataclasses import dataclass
 
@@ -51,6 +51,7 @@ class Definition:
     def statements(self, script: Script, table: TableState) -> list[str]:
         script.reversible = False
         prelude = [text for text in table.table.prelude_of(self.use) if text not in script.setup]
+        script.setup += tuple(prelude)
         # Not all DDL takes a lock, and without one apply may or may not notice it in time.
         lock = f"LOCK TABLE {table.name} IN SHARE MODE" if self.use.leaf is None else ""
         return ["; ".join(filter(None, [lock, *prelude, *table.table.statements_of(self.use)]))]
@@ -122,6 +123,15 @@ class Held:
         if self.event in _CUTS and (sequences or isinstance(self.hold, Definition)):
             return None
         return self.event
+
+
+@dataclass(frozen=True)
+class Series:
+    episodes: tuple[Action, ...]
+
+    def write(self, script: Script) -> None:
+        for episode in self.episodes:
+            episode.write(script)
 
 
 @dataclass(frozen=True)

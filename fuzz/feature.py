@@ -23,6 +23,8 @@ class Feature:
     # A name and a definition, which replaces that of k or v, or adds a column.
     column: tuple[str, str] | None = None
     publisher_column: tuple[str, str] | None = None
+    # Types and values of further columns, which both nodes have.
+    typed_columns: tuple[tuple[str, str], ...] = ()
     reversed_columns: bool = False
     # What follows the table's name in the publication.
     published: str = ""

@@ -57,12 +57,8 @@ def _index(name: str, definition: str, probe: str = "") -> Feature:
     )
 
 
-def _typed(name: str, definition: str, prelude: tuple[str, ...] = ()) -> Feature:
-    column = (name, definition)
-    subscriber = (name, definition.partition(" DEFAULT ")[0])
-    return Feature(
-        name, publisher_column=column, column=subscriber, prelude=prelude, publisher_prelude=prelude
-    )
+def _typed(name: str, kind: str, value: str, prelude: tuple[str, ...]) -> Feature:
+    return Feature(name, typed_columns=((kind, value),), prelude=prelude, publisher_prelude=prelude)
 
 
 def _owned(name: str, *statements: str) -> Feature:
@@ -245,27 +241,53 @@ _COLUMNS = (
         publisher_column=("number", "numeric DEFAULT 1.26"),
         column=("number", "numeric(9, 1)"),
     ),
-    _typed("moods", "mood[] DEFAULT ARRAY['calm'::mood]", (_MOOD,)),
-    _typed("moment", "timestamptz DEFAULT '2001-02-03 04:05:06+07'"),
-    _typed("document", """jsonb DEFAULT '[1, "é", null]'"""),
-    _typed("list", "text[] DEFAULT ARRAY['a', NULL, '\"']"),
-    _typed("bytes", "bytea DEFAULT '\\x00ff'"),
-    _typed("mood", "mood DEFAULT 'calm'", (_MOOD,)),
-    _typed("pair", "pair DEFAULT (1, 'x')", ("CREATE TYPE pair AS (a int, b text)",)),
+    _typed("moods", "mood[]", "{calm}", (_MOOD,)),
+    _typed("mood", "mood", "calm", (_MOOD,)),
+    _typed("pair", "pair", "(1,x)", ("CREATE TYPE pair AS (a int, b text)",)),
 )
 
+_BUILT_IN_VALUES = {
+    "bool": "t",
+    "int2": "-7",
+    "int8": "9000000000",
+    "float4": "0.1",
+    "float8": "-1e-300",
+    "numeric": "1.260",
+    "char(3)": "é",
+    "bytea": "\\x00ff",
+    "date": "0044-03-15 BC",
+    "timestamptz": "2001-02-03 04:05:06+07",
+    "interval": "1 mon -2 days",
+    "uuid": "f" * 32,
+    "inet": "::1/64",
+    "varbit": "101",
+    "int4range": "[1,5)",
+    "jsonb": '[1, "é", null]',
+    "text[]": '{a,NULL,"\\""}',
+}
+_TYPES = (Feature("built_in_types", typed_columns=tuple(_BUILT_IN_VALUES.items())),)
+
+
+def _published(name: str, clause: str, *, forbids_updates: bool = False) -> Feature:
+    return Feature(
+        name, slot="published", published=clause, forbids_updates=forbids_updates, modelled=False
+    )
+
+
 _PUBLISHING = (
-    Feature("row_filter", published="WHERE (id % 3 <> 0)", modelled=False),
-    Feature("narrow_row_filter", published="WHERE (id < 5)", modelled=False),
-    Feature(
-        "failing_row_filter",
-        published="WHERE (100 / (id - 6) <> 101)",
+    _published("row_filter", "WHERE (id % 3 <> 0)"),
+    _published("narrow_row_filter", "WHERE (id < 5)"),
+    _published("column_list", "(id, v)", forbids_updates=True),
+    Feature("published_via_root", publisher_partitions=True, forbids_updates=True, modelled=False),
+)
+# The only way for a publisher to fail at a chosen row.
+_FAILING_PUBLISHER = (
+    replace(
+        _published("failing_row_filter", "WHERE (k * 30000 IS DISTINCT FROM 1)"),
+        refuses=(Key.HUGE,),
         forbids_updates=True,
         forbids_parallel=True,
-        modelled=False,
     ),
-    Feature("column_list", published="(id, v)", forbids_updates=True, modelled=False),
-    Feature("published_via_root", publisher_partitions=True, forbids_updates=True, modelled=False),
 )
 
 _STORAGE = (
@@ -458,12 +480,14 @@ PLAIN_GROUPS: Groups = (
     (_KEYS, 0.65),
     (_INDEXES, 0.25),
     (_CONSTRAINTS, 0.45),
-    (_COLUMNS, 0.45),
+    (_COLUMNS, 0.4),
     (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
-    (_PUBLISHING, 0.2),
+    (_TYPES, 0.15),
+    (_PUBLISHING, 0.15),
+    (_FAILING_PUBLISHER, 0.15),
 )
 # Code that runs for each row keeps a table out of batches. Two such features would hide each
 # other, so they mostly come one at a time.
-CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.2))
+CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.15))
 FEATURES = {feature.name: feature for group, _ in PLAIN_GROUPS + CODE_GROUPS for feature in group}

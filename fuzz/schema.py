@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from psycopg import sql
+
 from flushcheck.fuzz.feature import Feature
 from flushcheck.fuzz.features import SEEN_TABLE
 from flushcheck.fuzz.rows import Key, Row, Text
@@ -160,7 +162,13 @@ class Table:
     @property
     def publisher_columns(self) -> dict[str, str]:
         own = filter(None, (feature.publisher_column for feature in self.plan.features))
-        return self._base_columns() | dict(own)
+        typed = {name: f"{kind} DEFAULT {sql.quote(text)}" for name, kind, text in self._typed()}
+        return self._base_columns() | dict(own) | typed
+
+    def _typed(self) -> Iterator[tuple[str, str, str]]:
+        for feature in self.plan.features:
+            for number, (kind, text) in enumerate(feature.typed_columns):
+                yield f"{feature.name}{number}", kind, text
 
     def publisher_statements(self) -> Iterator[str]:
         yield from (text for feature in self.plan.features for text in feature.publisher_prelude)
@@ -178,6 +186,7 @@ class Table:
         for use in self.plan.compatible_uses:
             yield from self.prelude_of(use)
         columns = self._base_columns() | ({"added": "int"} if self.plan.awaits_column else {})
+        columns |= {name: kind for name, kind, _ in self._typed()}
         for use in self.plan.compatible_uses:
             if use.feature.column:
                 name, definition = use.feature.column

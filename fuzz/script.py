@@ -102,7 +102,7 @@ class Script:
     tables: list[TableState]
     subscription: Subscription
     decoding_kilobytes: int
-    # The statements that set up the subscriber.
+    # The statements that have made the subscriber's definitions so far.
     setup: tuple[str, ...]
     # Work will be sent again, and then has no barriers to keep its timing from mattering.
     restarts: bool = False

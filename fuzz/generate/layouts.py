@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import Enum, auto
+from enum import Enum
 
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
@@ -20,27 +20,42 @@ from flushcheck.fuzz.swarm import Swarm
 
 _MODES: Sequence[Streaming] = ("on", "parallel", "on", "parallel", "parallel")
 _ORIGINS: Sequence[Origin] = ("any", "any", "any", "none")
+_THIRD = (True, False, False)
 _IDENTITIES = (Identity.PRIMARY_KEY, *Identity)
-_TABLES = 7
 
 
 class Purpose(Enum):
-    """All but the first need servers or tables that only one case can use."""
+    """What a round is for: its number of tables, and a factor on their chance of user code.
 
-    MANY_CASES = auto()
-    DOWNSTREAM = auto()
-    SYNC = auto()
+    User code keeps a table out of batches, so it goes mostly where cases are cheap.
+    """
+
+    CALM = 8, 1.5
+    ROUGH = 6, 0.4
+    DOWNSTREAM = 3, 0.2
+    SYNC = 2, 0.2
+
+    def __init__(self, tables: int, user_code: float) -> None:
+        self.tables, self.user_code = tables, user_code
+
+    @property
+    def stands(self) -> bool:
+        """The others need servers or tables that only one case can use."""
+        return self in (Purpose.CALM, Purpose.ROUGH)
 
 
 def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrategy[Layout]:
     mode: Streaming = swarm.deal("mode", _MODES) if swarm.complicates(0.7) else "off"
-    count = _TABLES if purpose is Purpose.MANY_CASES else 2
-    tables = [_table(swarm, _features(swarm, abilities, mode, purpose)) for _ in range(count)]
+    tables = [
+        _table(swarm, _features(swarm, abilities, mode, purpose)) for _ in range(purpose.tables)
+    ]
     if purpose is Purpose.SYNC:
         tables = [each.map(lambda t: replace(t, identity=Identity.PRIMARY_KEY)) for each in tables]
     settings: list[tuple[str, str | int]] = [("wal_level", "logical")] if swarm.adds(0.05) else []
     settings += THROUGH_FILE.items() if mode == "parallel" and swarm.adds(0.15) else []
     cascade = swarm.deal("origin", _ORIGINS) if purpose is Purpose.DOWNSTREAM else None
+    # One low limit hides the others.
+    lowered = [*[()] * 4, *((limit,) for limit in abilities.limits), abilities.limits]
     return st.builds(
         Layout,
         table_plans=st.tuples(*tables),
@@ -54,9 +69,9 @@ def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrat
         ),
         decoding_kilobytes=mostly(512 if swarm.adds(0.25) else 64, SMALLEST_DECODING_KILOBYTES),
         subscriber_settings=most_of([st.just(setting) for setting in settings]),
-        limits=most_of([_small(limit) for limit in abilities.limits if swarm.has(0.3)]),
+        limits=most_of([_small(limit) for limit in swarm.deal("limits", lowered)]),
         all_limits=st.just(abilities.limits),
-        patched_publisher=flag(abilities.patched_publisher and swarm.has(0.35)),
+        patched_publisher=flag(abilities.patched_publisher and swarm.deal("sender", _THIRD)),
         cascade=mostly(cascade, None),
         standby=flag(purpose is Purpose.DOWNSTREAM),
     )
@@ -70,11 +85,12 @@ def _small(limit: Limit) -> SearchStrategy[tuple[Limit, int]]:
 def _features(
     swarm: Swarm, abilities: Abilities, mode: Streaming, purpose: Purpose
 ) -> list[Feature]:
-    # A round of one case is dear, and should not go to tables that may never see a batch.
-    share = 1.0 if purpose is Purpose.MANY_CASES else 0.3
-    coded = [group for group, chance in CODE_GROUPS if swarm.complicates(chance * share)]
-    # Whatever else keeps a table out of batches, or stops apply, would hide what its code does.
-    share *= 0.5 if coded else 1.0
+    coded = [
+        group for group, chance in CODE_GROUPS if swarm.complicates(chance * purpose.user_code)
+    ]
+    # Whatever else keeps a table out of batches, or stops apply, would hide what its code does,
+    # and would waste a round of one case.
+    share = 1.0 if purpose.stands and not coded else 0.35
     groups = [group for group, chance in PLAIN_GROUPS if swarm.adds(chance * share)] + coded
     dealt = [swarm.deal(group[0].name, group) for group in groups]
     return [

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from hypothesis.strategies import SearchStrategy
-
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.generate import workloads
 from flushcheck.fuzz.generate.drawing import Drawer, Drawn
@@ -42,13 +40,14 @@ def _partitioned(table: TablePlan) -> int:
     return _plain(table) + bool(table.partitioning)
 
 
-_CALM = (_any, _plain, _any, _partitioned)
-_REFUSING = (_refusing, _keyed, _any, _keyed, _refusing)
+_CALM = (_any, _plain, _any, _partitioned, _any)
+_REFUSING = (_refusing, _keyed, _any, _keyed)
 _HELD = (_keyed, _keyed, _partitioned, _partitioned, _any)
-# For each few cases of a round, whether they invite errors. They share one strategy, as building
-# that costs more than drawing from it.
-_INVITES_ERRORS = (True, True, *[False] * 5)
-_PURPOSES = [Purpose.MANY_CASES] * 4 + [Purpose.DOWNSTREAM, Purpose.SYNC]
+_PURPOSES = [*[Purpose.CALM] * 3, *[Purpose.ROUGH] * 3, Purpose.DOWNSTREAM, Purpose.SYNC]
+# Building a strategy costs more than drawing from it, and drawing nearly as much as a calm case.
+# So a round has a few strategies, each gives a few workloads, and each of those meets a few tables.
+_STRATEGIES, _WORKLOADS = 6, 3
+_MOST_CHANGES_REPEATED = 120
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
 _DIFFERENCES = 2
@@ -87,7 +86,7 @@ class Rounds:
 
     def learn(self, draw: Draw, base: Observation) -> None:
         error = None if draw.invites_errors else base.error
-        if error and (named := re.search(r'relation "public\.t(\d)', error.context)):
+        if error and (named := re.search(r'relation "public\.t(\d+)', error.context)):
             self._refusals[int(named[1]) - 1] += 1
         elif error:
             self._refusals.update(draw.plan.focus)
@@ -111,23 +110,30 @@ class Rounds:
         self._tables = len(layout.table_plans)
         swarm.traits = sorted({trait for plan in layout.table_plans for trait in plan.traits})
 
-        def case(strategy: SearchStrategy[Workload], wanted: Taste, **role: bool) -> Draw:
-            workload, willing = drawer.draw(strategy), self._willing()
+        def case(workload: Drawn[Workload], wanted: Taste, tables: int = 0, **role: bool) -> Draw:
+            willing = self._willing()
             swarm.random.shuffle(willing)
             willing.sort(key=lambda number: wanted(layout.table_plans[number]), reverse=True)
-            standing = purpose is Purpose.MANY_CASES
-            focus = willing[: swarm.deal("tables", (1, 2, 2, 3, 3))] if standing else willing
-            plan = Plan(layout, workload.value, tuple(focus), standing)
+            focus = willing[: tables or swarm.deal("tables", (1, 2, 2, 3, 3))]
+            plan = Plan(layout, workload.value, tuple(focus), purpose.stands)
             return Draw(plan, (drawn, workload), **role)
 
-        if purpose is not Purpose.MANY_CASES:
+        if not purpose.stands:
             only = workloads.synchronising if purpose is Purpose.SYNC else workloads.full
-            yield case(only(swarm, layout), _any, is_last=True)
+            yield case(drawer.draw(only(swarm, layout)), _any, purpose.tables, is_last=True)
             return
-        for invites_errors in swarm.random.sample(_INVITES_ERRORS, len(_INVITES_ERRORS)):
-            strategy = workloads.ordinary(swarm, layout, invites_errors)
-            for taste in _REFUSING if invites_errors else _CALM:
-                yield case(strategy, taste, invites_errors=invites_errors)
-            yield case(workloads.eventful(swarm, layout, False), swarm.deal("held", _HELD))
-        last = workloads.eventful(swarm, layout, True)
-        yield case(last, swarm.deal("last", (_plain, _partitioned)), is_last=True)
+        for _ in range(_STRATEGIES):
+            strategy = workloads.ordinary(swarm, layout, purpose is Purpose.ROUGH)
+            if purpose is Purpose.ROUGH:
+                for _ in range(_WORKLOADS):
+                    yield case(drawer.draw(strategy), swarm.deal("refusing", _REFUSING))
+                eventful = drawer.draw(workloads.eventful(swarm, layout))
+                yield case(eventful, swarm.deal("held", _HELD))
+                continue
+            for workload in (drawer.draw(strategy) for _ in range(_WORKLOADS)):
+                for taste in _CALM:
+                    yield (calm := case(workload, taste, invites_errors=False))
+                    if len(calm.plan.script.history) > _MOST_CHANGES_REPEATED:
+                        break
+        last = drawer.draw(workloads.final(swarm, layout))
+        yield case(last, swarm.deal("last", (_plain, _partitioned)), 3, is_last=True)

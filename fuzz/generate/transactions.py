@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
 from flushcheck.fuzz.generate.shapes import any_of, flag, most_of, now_and_then, tuples
+from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.plan import Layout
 from flushcheck.fuzz.rows import Key, Text
 from flushcheck.fuzz.script import Ending
@@ -27,6 +28,7 @@ from flushcheck.fuzz.steps import (
     Update,
 )
 from flushcheck.fuzz.swarm import Swarm
+from flushcheck.model import Rule
 
 TABLE = st.integers(0, 2)
 # None is the table that was written last.
@@ -51,6 +53,7 @@ _SUBTRANSACTION_END = st.sampled_from([Control.RELEASE, Control.ROLLBACK_TO, Con
 _DELETE = st.builds(Delete, _RECENT_TABLE, _AGE)
 _TRUNCATE = st.builds(Truncate, _RECENT_TABLE)
 _ALTER = st.builds(Alter, _RECENT_TABLE, st.sampled_from([*Alteration, Alteration.MOVE_COLUMN]))
+SCATTER = st.builds(Scatter, tuples(st.tuples(TABLE, st.none()), 4, 12))
 _GOOD_ROWS = tuples(st.tuples(TABLE, st.none()), 0, 6)
 _FIRST_ROWS = most_of([st.just((table, None)) for table in range(3)])
 _MIXED_ROWS = tuples(st.tuples(TABLE, st.sampled_from([*[None] * 6, *range(4)])), 5, 12)
@@ -80,7 +83,7 @@ def offer(swarm: Swarm, layout: Layout) -> Offer:
     texts = [swarm.deal("text", _TEXTS)] if swarm.adds(0.4) else []
     keys = [swarm.deal("key", list(Key)[1:])] if swarm.adds(0.15) else []
     streams = layout.subscription.streaming != "off"
-    changes = _changes(swarm, now_and_then(Key.FRESH, keys), now_and_then(Text(), texts))
+    changes = _changes(swarm, layout, now_and_then(Key.FRESH, keys), now_and_then(Text(), texts))
     ending = swarm.deal("ending", _ENDINGS) if swarm.offers("prepare", 0.4) else Ending.COMMIT
     endings = st.sampled_from([Ending.COMMIT, ending])
     actions = [changes, changes, changes, changes]
@@ -100,15 +103,16 @@ def offer(swarm: Swarm, layout: Layout) -> Offer:
 
 
 def _changes(
-    swarm: Swarm, keys: SearchStrategy[Key], texts: SearchStrategy[Text]
+    swarm: Swarm, layout: Layout, keys: SearchStrategy[Key], texts: SearchStrategy[Text]
 ) -> SearchStrategy[Action]:
     inserts: SearchStrategy[Action] = st.builds(Insert, TABLE, tuples(st.tuples(keys, texts), 1, 9))
     turns = st.integers(1, ROW_LIMIT // 2 + 20 if swarm.has(0.05) else 8)
     others: list[tuple[str, float, SearchStrategy[Action]]] = [
         ("commit", 0.25, st.builds(Run, TABLE, st.integers(1, 30), texts, flag(swarm.has(0.15)))),
-        ("limit", 0.06, _RUNS_NEAR_A_LIMIT),
+        ("limit", 0.05, _runs_near(ROW_LIMIT, BYTE_LIMIT)),
+        *(("limit", 0.3, _runs_near_setting(*lowered)) for lowered in layout.limits),
         ("switch", 0.2, st.builds(Alternate, turns)),
-        ("switch", 0.2, st.builds(Scatter, tuples(st.tuples(TABLE, st.none()), 4, 12))),
+        ("switch", 0.2, SCATTER),
         ("update", 0.3, st.builds(Update, _RECENT_TABLE, _AGE, keys | texts)),
         ("delete", 0.2, _DELETE),
         ("truncate", 0.06, _TRUNCATE),
@@ -118,16 +122,22 @@ def _changes(
     return any_of([*[inserts] * max(len(offered), 2), *offered])
 
 
-def _run_near_a_limit(table: int, width: int, batches: int, beyond: int, copy: bool) -> Run:
-    per_batch = BYTE_LIMIT // width if width else ROW_LIMIT
-    return Run(table, per_batch * batches + beyond, Text(width), copy and not width)
+def _runs_near_setting(limit: Limit, value: int) -> SearchStrategy[Action]:
+    if limit.rule is Rule.FLUSH_AT_BYTE_LIMIT:
+        return _runs_near(1, value * limit.each, widths=(120, 1400))
+    return _runs_near(value, 0, widths=(0,))
 
 
-_RUNS_NEAR_A_LIMIT = st.builds(
-    _run_near_a_limit,
-    TABLE,
-    st.sampled_from([0, 120, 1400, 9000]),
-    st.sampled_from([1, 1, 2, 3]),
-    st.integers(-3, 4),
-    st.booleans(),
-)
+def _runs_near(
+    rows: int, size: int, widths: tuple[int, ...] = (0, 120, 1400, 9000)
+) -> SearchStrategy[Action]:
+    """Narrow rows fill a few batches of so many rows, and wide ones of so many bytes."""
+
+    def run(table: int, width: int, batches: int, beyond: int, copy: bool) -> Run:
+        count = (size // width if width else rows) * batches + beyond
+        return Run(table, max(count, 1), Text(width), copy and not width)
+
+    batches = st.sampled_from([1, 1, 2, 3]) if rows == ROW_LIMIT else st.integers(1, 6)
+    return st.builds(
+        run, TABLE, st.sampled_from(widths), batches, st.integers(-3, 4), st.booleans()
+    )

@@ -11,11 +11,12 @@ from flushcheck.fuzz.episodes import (
     Lock,
     Long,
     MidStream,
+    Series,
     Sync,
 )
 from flushcheck.fuzz.features import FEATURES
 from flushcheck.fuzz.generate.shapes import flag, most_of, mostly, tuples
-from flushcheck.fuzz.generate.transactions import Offer, offer
+from flushcheck.fuzz.generate.transactions import SCATTER, Offer, offer
 from flushcheck.fuzz.plan import Layout, Workload
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.schema import Use
@@ -32,8 +33,8 @@ _KEYS = st.builds(
     Keys, st.lists(st.integers(0, 7), min_size=1, max_size=3, unique=True).map(sorted).map(tuple)
 )
 _LEAF = st.sampled_from([None, 0, 1])
-_FIRST_TABLE = st.just(0)
-_IN_TURN = st.builds(Transaction, st.tuples(st.builds(Alternate, st.integers(3, 8))))
+# Only a downstream server can tell in which order these were written.
+_SCATTERED = st.builds(Transaction, st.tuples(SCATTER | st.builds(Alternate, st.integers(2, 5))))
 _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
 
 
@@ -44,10 +45,24 @@ def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrate
     return st.builds(Workload, tuples(offered.transactions(4), 0, int(more)), after=most_of([last]))
 
 
-def eventful(swarm: Swarm, layout: Layout, is_last: bool) -> SearchStrategy[Workload]:
-    """Only a layout's last workload may leave its tables changed."""
+def eventful(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
     offered = offer(swarm, layout)
-    return _around(offered, _episode(swarm, offered, is_last))
+    return _around(offered, _episode(swarm, offered))
+
+
+def final(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
+    """Only a layout's last workload may leave its tables changed, so it changes several."""
+    offered = offer(swarm, layout)
+    if swarm.deal("long", (True, *[False] * 5)):
+        return _around(offered, st.just(Long()))
+    actions = tuples(offered.actions, 0, 2)
+    *first, last = (
+        st.builds(Definition, st.builds(Use, st.just(swarm.deal("late", _LATE_FEATURES)), _LEAF))
+        for _ in range(3)
+    )
+    between = [st.builds(Between, st.just(n), work, actions) for n, work in enumerate(first)]
+    held = _held(swarm, 2, last, actions, None)
+    return _around(offered, st.builds(Series, most_of([*between, held])))
 
 
 def synchronising(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
@@ -57,8 +72,8 @@ def synchronising(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
 
 def full(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
     """For a layout's only case."""
-    few = offer(swarm, layout).transactions(6)
-    return st.builds(Workload, tuples(few, 2, 5), after=most_of([_IN_TURN]))
+    few = tuples(offer(swarm, layout).transactions(6), 2, 5)
+    return st.builds(Workload, tuples(_SCATTERED, 8, 16), after=few)
 
 
 def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[Workload]:
@@ -67,31 +82,25 @@ def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[W
     return st.builds(Workload, few, optional, few)
 
 
-def _episode(swarm: Swarm, offered: Offer, is_last: bool) -> SearchStrategy[Action]:
+def _episode(swarm: Swarm, offered: Offer) -> SearchStrategy[Action]:
     actions = tuples(offered.actions, 0, 2)
-    kinds = ("late DDL", "held by DDL") * 3 + ("long",) if is_last else ()
-    kind = swarm.deal(
-        f"episode {is_last}", kinds or ("keys", "keys", "lock", "lock", "stream", "conflict")
-    )
-    if kind == "long":
-        return st.just(Long())
+    kind = swarm.deal("episode", ("keys", "keys", "lock", "lock", "stream", "conflict"))
     if kind == "conflict":
-        way_out = swarm.prefers({"skip": 1.0, "enable": 1.5})
-        return st.builds(
-            Between, _FIRST_TABLE, _KEYS, actions, mostly(way_out, None), st.booleans()
-        )
+        way_out = swarm.prefers({"skip": 1.0, "enable": 1.0})
+        return st.builds(Between, st.just(0), _KEYS, actions, mostly(way_out, None), st.booleans())
     if kind == "stream":
         event = mostly(swarm.deal("stream blow", [*_BLOWS, "enable", None]), None)
         return st.builds(MidStream, actions, event, actions, offered.endings)
-    holds: SearchStrategy[Keys | Lock | Definition] = _KEYS
-    if kind == "lock":
-        holds = st.builds(Lock, st.integers(0, 3))
-    elif kind != "keys":
-        late = st.just(swarm.deal("late", _LATE_FEATURES))
-        holds = st.builds(Definition, st.builds(Use, late, _LEAF))
-    if kind == "late DDL":
-        return st.builds(Between, _FIRST_TABLE, holds, actions)
-    event = mostly(None if is_last else swarm.deal("blow", [*_BLOWS, *[None] * 5]), None)
-    return st.builds(
-        Held, _FIRST_TABLE, holds, actions, actions, _COMMITS, event, flag(swarm.has(0.2))
-    )
+    hold = _KEYS if kind == "keys" else st.builds(Lock, st.integers(0, 3))
+    return _held(swarm, 0, hold, actions, swarm.deal("blow", [*_BLOWS, *[None] * 5]))
+
+
+def _held(
+    swarm: Swarm,
+    table: int,
+    hold: SearchStrategy[Keys | Lock | Definition],
+    actions: SearchStrategy[tuple[Action, ...]],
+    blow: Event | None,
+) -> SearchStrategy[Action]:
+    event, reloads = mostly(blow, None), flag(swarm.has(0.3))
+    return st.builds(Held, st.just(table), hold, actions, actions, _COMMITS, event, reloads)
