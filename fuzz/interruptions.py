@@ -73,7 +73,6 @@ class Events:
         def skip(side: Side) -> None:
             log = side.subscriber.cluster.log()[before.get(side.subscriber, 0) :]
             if finish := _finish_lsn(log):
-                # An earlier transaction that wrote nothing may be sent again, and undo the SKIP.
                 side.publisher.advance(side.link.slot, finish)
                 side.subscriber.cluster.execute(SKIP.format(finish))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.node import DDL_SESSION, Node
 from flushcheck.fuzz.normalise import Timeline, lsn
-from flushcheck.fuzz.replication import create_publication, prepares
+from flushcheck.fuzz.replication import ADVANCE, create_publication, prepares
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.postgres.cluster import MARK, Settings
 from flushcheck.postgres.scratch import Installation, Scratch
@@ -66,11 +66,7 @@ class Publisher(Node):
         self.cluster.rows(f"SELECT pg_terminate_backend(active_pid) FROM ({_WALSENDER})", slot)
 
     def advance(self, slot: str, position: str) -> None:
-        advance = (
-            "pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, %s::pg_lsn))"
-        )
-        query = f"SELECT {advance} FROM pg_replication_slots WHERE slot_name = %s"
-        self.cluster.rows(query, position, slot)
+        self.cluster.rows(ADVANCE.format("%s", "%s"), position, slot)
 
     def crash_and_recover(self) -> None:
         self.cluster.mark()

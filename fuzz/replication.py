@@ -15,6 +15,11 @@ ENABLE = "ALTER SUBSCRIPTION flushcheck ENABLE"
 DISABLE = "LOCK pg_subscription IN EXCLUSIVE MODE; ALTER SUBSCRIPTION flushcheck DISABLE"
 REFRESH = "ALTER SUBSCRIPTION flushcheck REFRESH PUBLICATION"
 SKIP = "ALTER SUBSCRIPTION flushcheck SKIP (lsn = '{}')"
+# An earlier transaction that wrote nothing may be sent again, and would undo a SKIP.
+ADVANCE = (
+    "SELECT pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, {}::pg_lsn))"
+    " FROM pg_replication_slots WHERE slot_name = {}"
+)
 SET_STREAMING = "ALTER SUBSCRIPTION flushcheck SET (streaming = {})"
 TRANSACTION_END = re.compile(r"COMMIT|PREPARE|ROLLBACK(?! TO)")
 _ROLLBACK = re.compile(r"\b(ROLLBACK|ABORT)\b", re.IGNORECASE)
@@ -34,6 +39,10 @@ def subscriber_settings(scenario: Scenario) -> Settings:
 
 def goes_through_file(scenario: Scenario) -> bool:
     return THROUGH_FILE.items() <= scenario.subscriber_settings.items()
+
+
+def refreshes(step: Step) -> bool:
+    return step.node == "subscriber" and "REFRESH" in step.statement.upper()
 
 
 def prepares(steps: Sequence[Step]) -> bool:

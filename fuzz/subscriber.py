@@ -14,6 +14,7 @@ from flushcheck.fuzz.replication import (
     ENABLE,
     create_subscription,
     goes_through_file,
+    refreshes,
     subscriber_settings,
 )
 from flushcheck.fuzz.scenario import Scenario, Step
@@ -174,7 +175,7 @@ class Subscriber(Node):
         if step.session not in self._sessions:
             self.cluster.execute(LOCAL_SESSION, step.session)
             self._sessions.add(step.session)
-        self.syncs |= "REFRESH" in step.statement.upper()
+        self.syncs |= refreshes(step)
         if step.sql:
             self.run(field, step.sql, step.session)
             return None

@@ -60,6 +60,13 @@ def test_a_skip_drops_only_the_failed_transaction(testbed):
     assert base.progress.startswith("workload[1]")
 
 
+def test_advancing_the_slot_for_a_skip_hides_no_lost_transaction(testbed):
+    lose = trigger(f"IF NEW.id = 9 AND {IS_CANDIDATE} THEN RETURN NULL; END IF")
+    steps = "INSERT INTO t VALUES (9)", ROWS, on_subscriber(event="skip")
+    outcome = testbed.run(scenario(*steps, local=f"INSERT INTO t VALUES (2); {lose}"))
+    assert (ids(outcome.base), kind(outcome)) == ([2, 9], Kind.ROWS_LOST)
+
+
 def test_a_difference_before_a_restart_counts(testbed):
     key = "CASE WHEN current_setting('data_directory') ~ 'candidate-subscriber$' THEN 9 ELSE 2 END"
     repair = on_subscriber(
@@ -128,9 +135,12 @@ def test_setting_interrupted_work_aside_hides_no_difference(testbed, body, befor
     assert kind(testbed.run(case)) is expected
 
 
-def test_after_a_restart_in_parallel_mode_only_the_finish_lsn_is_left_out(testbed):
+@pytest.mark.parametrize(
+    "step", [{"event": "enable"}, {"query": "ALTER SUBSCRIPTION flushcheck REFRESH PUBLICATION"}]
+)
+def test_after_a_restart_or_a_sync_only_the_finish_lsn_is_left_out(testbed, step):
     warn = trigger(f"IF NEW.id = 1 AND {IS_CANDIDATE} THEN RAISE WARNING 'one'; END IF")
-    case = scenario({"event": "enable"}, ROWS, local=warn, subscription={"streaming": "parallel"})
+    case = scenario(step, ROWS, local=warn, subscription={"streaming": "parallel"})
     outcome = testbed.run(case)
     (notice,) = outcome.candidate.notices
     assert notice.context.endswith('relation "public.t" in transaction #1')

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from threading import Timer
 
 import pytest
 from test_testbed import CRASH, TABLE, TWO_ROWS, on, scenario
@@ -99,6 +100,30 @@ def test_a_server_killed_from_outside_is_no_finding_and_no_pass_for_its_case(
     assert judge(testbed, results, case, testbed.run_standing(case, CLEANUP)) is None
     assert [kind for kind, _ in results.problems] == [blame]
     assert results.verdict is Verdict.INCONCLUSIVE
+
+
+def test_a_connection_refused_by_a_dying_server_is_its_crash(testbed, monkeypatch):
+    case, cluster = unkeyed(), testbed.candidate.cluster
+    testbed.run_standing(case, CLEANUP)
+
+    def refuse(*_):
+        Timer(0.2, os.kill, [cluster.value("SELECT pg_backend_pid()"), signal.SIGKILL]).start()
+        raise ConnectionError("the database system is shutting down")
+
+    monkeypatch.setattr(testbed.candidate, "catch_up", refuse)
+    assert "signal 9" in testbed.run_standing(case, CLEANUP).candidate.crash
+
+
+def test_a_recurring_query_is_prepared_and_still_sees_new_rows(testbed):
+    testbed.run(unkeyed())
+    cluster, query = testbed.base.cluster, "SELECT id FROM t"
+    for rows in (3, 4, 5):
+        cluster.execute(f"INSERT INTO t VALUES ({rows})")
+        assert [result.ntuples for result in cluster.recurring(query, "SELECT")] == [rows, 1]
+    plans = "SELECT max(generic_plans) FROM pg_prepared_statements WHERE statement ~ 'id FROM t'"
+    assert cluster.value(plans) == 2
+    cluster.forget_recurring()
+    assert cluster.value(plans) is None
 
 
 def test_a_full_disk_ends_the_run(testbed, monkeypatch):

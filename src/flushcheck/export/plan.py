@@ -32,6 +32,7 @@ from flushcheck.fuzz.replication import (
     create_publication,
     create_subscription,
     needs_barrier,
+    refreshes,
     subscriber_settings,
 )
 from flushcheck.fuzz.scenario import Event, Scenario, Settings, Step, Subscription
@@ -167,7 +168,7 @@ class _Workload:
     def operations(self) -> Iterator[Operation]:
         steps = self.scenario.workload
         if self.scenario.subscription.copy_data:
-            yield Call("catch_up")
+            yield from (*self._however_sent(), Call("catch_up"))
         for number, (previous, step) in enumerate(pairwise(steps[:1] + steps)):
             if needs_barrier(previous, step):
                 yield from self._barrier()
@@ -198,6 +199,8 @@ class _Workload:
         if step.node == SUBSCRIBER and step.session not in self._local_sessions:
             self._local_sessions.add(step.session)
             yield Run(SUBSCRIBER, for_psql(LOCAL_SESSION), step.session)
+        if refreshes(step):
+            yield from self._however_sent()
         if step.query:
             yield Check(f"workload[{number}]", step.node, for_psql(step.query), step.session)
         else:
@@ -220,8 +223,12 @@ class _Workload:
             yield from (Call("forget_log"), Run(SUBSCRIBER, ENABLE))
         else:
             yield from self._interrupt(event)
+        yield from self._however_sent()
+
+    def _however_sent(self) -> Iterator[Operation]:
+        """After a restart or a sync, timing decides what is streamed, which CONTEXT shows."""
+        yield Define("shows_streaming", "false")
         if self.scenario.subscription.streaming == "parallel":
-            # Timing decides if a transaction that is sent again is streamed, which CONTEXT shows.
             yield Define("shows_finish", "false")
 
     def _skip(self) -> Iterator[Operation]:

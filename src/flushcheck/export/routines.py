@@ -13,7 +13,7 @@ from flushcheck.export.program import (
     Run,
     Wait,
 )
-from flushcheck.fuzz.replication import DISABLE, ENABLE, SKIP
+from flushcheck.fuzz.replication import ADVANCE, DISABLE, ENABLE, SKIP
 from flushcheck.postgres import cluster
 
 PUBLISHER, SUBSCRIBER = "publisher", "subscriber"
@@ -53,7 +53,9 @@ FROM regexp_split_to_table(
         CASE WHEN :shows_finish THEN '\1, finished at end ' ||
             (SELECT count(*) + 1 FROM unnest(:'ends'::pg_lsn[]) e WHERE e <= finish::pg_lsn)
         ELSE '\1' END) AS c,
-    regexp_replace(c, '(in transaction )\d+( at [-\d]+ [\d:.+-]*\d)?|(")pg_\d\w*(?=")'
+    regexp_replace(c, '(message type ")(STREAM )(COMMIT|PREPARE)"',
+        CASE WHEN :shows_streaming THEN '\&' ELSE '\1\3"' END) AS d,
+    regexp_replace(d, '(in transaction )\d+( at [-\d]+ [\d:.+-]*\d)?|(")pg_\d\w*(?=")'
         '|(tuple )\(\d+,\d+\)|(slot )"\w+"|(associated LSN )\S+', '\1\3\4\5\6N', 'g') AS entry
 WHERE line ~ '^[^|]*\[logical replication [a-z ]*worker\|'
     AND line !~ '^[^|]*parallel worker\|57P01'"""
@@ -67,6 +69,7 @@ _LIBRARY: list[tuple[str, Define | Routine]] = [
     ("Where the publisher's WAL ended after each transaction.", Define("ends", "{}")),
     ("", Define("log_start", "1")),
     ("", Define("shows_finish", "true")),
+    ("", Define("shows_streaming", "true")),
     ("", Define("interrupted", "false")),
     ("", Define("peaks", "{}")),
     ("The workers' log, with xids and LSNs made relative or masked.", Define("log", _LOG)),
@@ -103,11 +106,17 @@ _LIBRARY: list[tuple[str, Define | Routine]] = [
         Routine(
             "skip_failed",
             (
+                Capture(
+                    "finish",
+                    SUBSCRIBER,
+                    f"SELECT coalesce((SELECT finish FROM (:log) log WHERE {FAILURE}\n"
+                    "                 ORDER BY n DESC LIMIT 1), '0/0')",
+                ),
+                Run(PUBLISHER, ADVANCE.format(":'finish'", "'flushcheck'")),
                 Run(
                     SUBSCRIBER,
-                    f"SELECT format($${SKIP.format('%s')}$$, finish)\n"
-                    f"FROM (SELECT finish FROM (:log) log WHERE {FAILURE}\n"
-                    "      ORDER BY n DESC LIMIT 1) last WHERE finish IS NOT NULL \\gexec",
+                    f"SELECT format($${SKIP.format('%s')}$$, :'finish')"
+                    " WHERE :'finish' <> '0/0' \\gexec",
                 ),
             ),
         ),
