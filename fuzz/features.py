@@ -211,13 +211,7 @@ _COLUMNS = (
     Feature("constant_default", column=("fixed", "text DEFAULT 'local'")),
     Feature("clock_default", column=("timely", "bool DEFAULT (now() > '2000-01-01'::date)")),
     Feature("json_default", column=("wrapped", "json DEFAULT json_array(1, 2)")),
-    Feature("sequence_default", column=("serial", "serial")),
     Feature("user_default", column=("author", "name DEFAULT current_user")),
-    Feature(
-        "identity_column",
-        slot="identity column",
-        column=("counted", "int GENERATED ALWAYS AS IDENTITY"),
-    ),
     Feature(
         "builtin_reading_default",
         column=(
@@ -244,6 +238,17 @@ _COLUMNS = (
     _typed("moods", "mood[]", "{calm}", (_MOOD,)),
     _typed("mood", "mood", "calm", (_MOOD,)),
     _typed("pair", "pair", "(1,x)", ("CREATE TYPE pair AS (a int, b text)",)),
+)
+
+_SERIAL = Feature("sequence_default", column=("serial", "serial"))
+_SEQUENCES = (
+    _SERIAL,
+    _SERIAL,
+    Feature(
+        "identity_column",
+        slot="identity column",
+        column=("counted", "int GENERATED ALWAYS AS IDENTITY"),
+    ),
 )
 
 _BUILT_IN_VALUES = {
@@ -467,7 +472,6 @@ _TRIGGERS = (
 )
 
 _OWNERS = (
-    _owned("owner"),
     # Its default tells who apply runs as.
     replace(_owned("recorded_owner"), column=("writer", "name DEFAULT current_user")),
     _owned("owner_without_insert", "REVOKE INSERT ON {on} FROM owner_of_{t}"),
@@ -483,11 +487,14 @@ PLAIN_GROUPS: Groups = (
     (_COLUMNS, 0.4),
     (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
+    (_SEQUENCES, 0.12),
     (_TYPES, 0.15),
     (_PUBLISHING, 0.15),
     (_FAILING_PUBLISHER, 0.15),
 )
 # Code that runs for each row keeps a table out of batches. Two such features would hide each
 # other, so they mostly come one at a time.
-CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.15))
+CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.04))
+# For a table that has none of those.
+OTHERWISE: Groups = ((_OWNERS, 0.3),)
 FEATURES = {feature.name: feature for group, _ in PLAIN_GROUPS + CODE_GROUPS for feature in group}

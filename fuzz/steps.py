@@ -169,10 +169,12 @@ class Alter:
     def write(self, script: Script) -> None:
         table = script.table(self.table)
         plan = table.table.plan
+        pins_k = "failing_row_filter" in plan.traits
         possible = {
             Alteration.ADD_COLUMN: plan.awaits_column,
             # Undoing it moves every later column too, which a column list would not allow.
-            Alteration.MOVE_COLUMN: "column_list" not in plan.traits,
+            Alteration.MOVE_COLUMN: "column_list" not in plan.traits and not pins_k,
+            Alteration.REWRITE: not pins_k,
         }
         # A table's first copy holds a lock on the publisher.
         if script.held or not possible.get(self.alteration, True):

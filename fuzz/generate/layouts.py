@@ -9,7 +9,7 @@ from hypothesis.strategies import SearchStrategy
 
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.feature import Feature
-from flushcheck.fuzz.features import CODE_GROUPS, PLAIN_GROUPS
+from flushcheck.fuzz.features import CODE_GROUPS, OTHERWISE, PLAIN_GROUPS, Groups
 from flushcheck.fuzz.generate.shapes import flag, most_of, mostly
 from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.plan import SMALLEST_DECODING_KILOBYTES, Layout
@@ -20,6 +20,8 @@ from flushcheck.fuzz.swarm import Swarm
 
 _MODES: Sequence[Streaming] = ("on", "parallel", "on", "parallel", "parallel")
 _ORIGINS: Sequence[Origin] = ("any", "any", "any", "none")
+# A run's first row mostly goes to the first partition, and then is no part of a batch.
+LEAF = st.sampled_from([None, 1, 1, 0])
 _THIRD = (True, False, False)
 _IDENTITIES = (Identity.PRIMARY_KEY, *Identity)
 
@@ -78,16 +80,17 @@ def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrat
 
 
 def _small(limit: Limit) -> SearchStrategy[tuple[Limit, int]]:
-    reach = max(6, limit.default // 200)
+    reach = max(6, limit.default // 100)
     return st.tuples(st.just(limit), st.integers(limit.lowest, limit.lowest + reach))
 
 
 def _features(
     swarm: Swarm, abilities: Abilities, mode: Streaming, purpose: Purpose
 ) -> list[Feature]:
-    coded = [
-        group for group, chance in CODE_GROUPS if swarm.complicates(chance * purpose.user_code)
-    ]
+    def chosen(groups: Groups) -> list[tuple[Feature, ...]]:
+        return [group for group, chance in groups if swarm.complicates(chance * purpose.user_code)]
+
+    coded = chosen(CODE_GROUPS) or chosen(OTHERWISE)
     # Whatever else keeps a table out of batches, or stops apply, would hide what its code does,
     # and would waste a round of one case.
     share = 1.0 if purpose.stands and not coded else 0.35
@@ -102,8 +105,10 @@ def _features(
 
 
 def _table(swarm: Swarm, features: Sequence[Feature]) -> SearchStrategy[TablePlan]:
-    partitioning = swarm.deal("partitioning", PARTITIONINGS) if swarm.complicates(0.25) else None
-    leaves = st.sampled_from([None, 0, 1]) if partitioning else st.none()
+    # Each relation of a tree has rights of its own.
+    is_tree = swarm.complicates(0.7 if any(f.for_each_relation for f in features) else 0.3)
+    partitioning = swarm.deal("partitioning", PARTITIONINGS) if is_tree else None
+    leaves = LEAF if partitioning else st.none()
     return st.builds(
         TablePlan,
         uses=most_of([st.builds(Use, st.just(feature), leaves) for feature in features]),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from flushcheck.fuzz.abilities import Abilities
@@ -37,19 +37,31 @@ def _keyed(table: TablePlan) -> int:
 
 
 def _partitioned(table: TablePlan) -> int:
-    return _plain(table) + bool(table.partitioning)
+    return 2 * _plain(table) + bool(table.partitioning)
 
 
-_CALM = (_any, _plain, _any, _partitioned, _any)
+_CALM = (_any, _plain, _any, _partitioned)
 _REFUSING = (_refusing, _keyed, _any, _keyed)
-_HELD = (_keyed, _keyed, _partitioned, _partitioned, _any)
-_PURPOSES = [*[Purpose.CALM] * 3, *[Purpose.ROUGH] * 3, Purpose.DOWNSTREAM, Purpose.SYNC]
+_TROUBLES: Sequence[tuple[workloads.Trouble, Taste]] = (
+    ("keys", _keyed),
+    ("keys", _keyed),
+    ("keys", _any),
+    ("lock", _partitioned),
+    ("lock", _partitioned),
+    ("lock", _partitioned),
+    ("stream", _any),
+    ("conflict", _keyed),
+    ("conflict", _keyed),
+)
+_PURPOSES = [*[Purpose.CALM] * 3, *[Purpose.ROUGH] * 4, Purpose.DOWNSTREAM, Purpose.SYNC]
 # Building a strategy costs more than drawing from it, and drawing nearly as much as a calm case.
 # So a round has a few strategies, each gives a few workloads, and each of those meets a few tables.
 _STRATEGIES, _WORKLOADS = 6, 3
 _MOST_CHANGES_REPEATED = 120
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
+# Errors that one row's values cause. After any other, the table takes no row at all.
+_OF_A_ROW = re.compile(r"220..|23...|54...|P0...")
 _DIFFERENCES = 2
 
 
@@ -85,11 +97,13 @@ class Rounds:
                     break
 
     def learn(self, draw: Draw, base: Observation) -> None:
-        error = None if draw.invites_errors else base.error
-        if error and (named := re.search(r'relation "public\.t(\d+)', error.context)):
-            self._refusals[int(named[1]) - 1] += 1
-        elif error:
-            self._refusals.update(draw.plan.focus)
+        for error in filter(None, (seen.error for seen in (*base.earlier, base))):
+            invited = _OF_A_ROW.fullmatch(error.sqlstate)
+            if invited and draw.invites_errors:
+                continue
+            named = re.search(r'relation "public\.t(\d+)', error.context)
+            for number in [int(named[1]) - 1] if named else draw.plan.focus:
+                self._refusals[number] += _REFUSALS if named and not invited else 1
         self._abandoned |= not self._willing()
 
     def met_a_difference(self) -> None:
@@ -127,8 +141,8 @@ class Rounds:
             if purpose is Purpose.ROUGH:
                 for _ in range(_WORKLOADS):
                     yield case(drawer.draw(strategy), swarm.deal("refusing", _REFUSING))
-                eventful = drawer.draw(workloads.eventful(swarm, layout))
-                yield case(eventful, swarm.deal("held", _HELD))
+                kind, taste = swarm.deal("trouble", _TROUBLES)
+                yield case(drawer.draw(workloads.eventful(swarm, layout, kind)), taste)
                 continue
             for workload in (drawer.draw(strategy) for _ in range(_WORKLOADS)):
                 for taste in _CALM:

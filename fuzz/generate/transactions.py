@@ -80,7 +80,7 @@ class Offer:
 
 
 def offer(swarm: Swarm, layout: Layout) -> Offer:
-    texts = [swarm.deal("text", _TEXTS)] if swarm.adds(0.4) else []
+    texts = [text] if (text := swarm.deal("text", (*_TEXTS, None, None))) else []
     keys = [swarm.deal("key", list(Key)[1:])] if swarm.adds(0.15) else []
     streams = layout.subscription.streaming != "off"
     changes = _changes(swarm, layout, now_and_then(Key.FRESH, keys), now_and_then(Text(), texts))

@@ -1,5 +1,7 @@
 """Strategies for whole workloads: transactions, and what happens to the subscriber meanwhile."""
 
+from typing import Literal
+
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
@@ -15,6 +17,7 @@ from flushcheck.fuzz.episodes import (
     Sync,
 )
 from flushcheck.fuzz.features import FEATURES
+from flushcheck.fuzz.generate.layouts import LEAF
 from flushcheck.fuzz.generate.shapes import flag, most_of, mostly, tuples
 from flushcheck.fuzz.generate.transactions import SCATTER, Offer, offer
 from flushcheck.fuzz.plan import Layout, Workload
@@ -23,6 +26,7 @@ from flushcheck.fuzz.schema import Use
 from flushcheck.fuzz.steps import Action, Alternate, Transaction
 from flushcheck.fuzz.swarm import Swarm
 
+Trouble = Literal["keys", "lock", "stream", "conflict"]
 _LATE_FEATURES = [feature for feature in FEATURES.values() if feature.can_come_late]
 # A restart of a server costs as much as ten cases.
 _BLOWS: list[Event | None] = [
@@ -32,7 +36,6 @@ _BLOWS: list[Event | None] = [
 _KEYS = st.builds(
     Keys, st.lists(st.integers(0, 7), min_size=1, max_size=3, unique=True).map(sorted).map(tuple)
 )
-_LEAF = st.sampled_from([None, 0, 1])
 # Only a downstream server can tell in which order these were written.
 _SCATTERED = st.builds(Transaction, st.tuples(SCATTER | st.builds(Alternate, st.integers(2, 5))))
 _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
@@ -45,9 +48,9 @@ def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrate
     return st.builds(Workload, tuples(offered.transactions(4), 0, int(more)), after=most_of([last]))
 
 
-def eventful(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
+def eventful(swarm: Swarm, layout: Layout, kind: Trouble) -> SearchStrategy[Workload]:
     offered = offer(swarm, layout)
-    return _around(offered, _episode(swarm, offered))
+    return _around(offered, _episode(swarm, offered, kind))
 
 
 def final(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
@@ -57,7 +60,7 @@ def final(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
         return _around(offered, st.just(Long()))
     actions = tuples(offered.actions, 0, 2)
     *first, last = (
-        st.builds(Definition, st.builds(Use, st.just(swarm.deal("late", _LATE_FEATURES)), _LEAF))
+        st.builds(Definition, st.builds(Use, st.just(swarm.deal("late", _LATE_FEATURES)), LEAF))
         for _ in range(3)
     )
     between = [st.builds(Between, st.just(n), work, actions) for n, work in enumerate(first)]
@@ -82,17 +85,18 @@ def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[W
     return st.builds(Workload, few, optional, few)
 
 
-def _episode(swarm: Swarm, offered: Offer) -> SearchStrategy[Action]:
+def _episode(swarm: Swarm, offered: Offer, kind: Trouble) -> SearchStrategy[Action]:
     actions = tuples(offered.actions, 0, 2)
-    kind = swarm.deal("episode", ("keys", "keys", "lock", "lock", "stream", "conflict"))
     if kind == "conflict":
         way_out = swarm.prefers({"skip": 1.0, "enable": 1.0})
         return st.builds(Between, st.just(0), _KEYS, actions, mostly(way_out, None), st.booleans())
     if kind == "stream":
         event = mostly(swarm.deal("stream blow", [*_BLOWS, "enable", None]), None)
         return st.builds(MidStream, actions, event, actions, offered.endings)
-    hold = _KEYS if kind == "keys" else st.builds(Lock, st.integers(0, 3))
-    return _held(swarm, 0, hold, actions, swarm.deal("blow", [*_BLOWS, *[None] * 5]))
+    hold = _KEYS if kind == "keys" else st.builds(Lock, st.sampled_from([1, 3, 1, 0]))
+    # Keys that are let go of have effects enough of their own.
+    blows = [*_BLOWS, *[None] * (8 if kind == "keys" else 1)]
+    return _held(swarm, 0, hold, actions, swarm.deal(f"{kind} blow", blows))
 
 
 def _held(
