@@ -57,7 +57,7 @@ def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrat
     settings += THROUGH_FILE.items() if mode == "parallel" and swarm.adds(0.15) else []
     cascade = swarm.deal("origin", _ORIGINS) if purpose is Purpose.DOWNSTREAM else None
     # One low limit hides the others.
-    lowered = [*[()] * 4, *((limit,) for limit in abilities.limits), abilities.limits]
+    lowered = [*[()] * 5, *((limit,) for limit in abilities.limits), abilities.limits]
     return st.builds(
         Layout,
         table_plans=st.tuples(*tables),

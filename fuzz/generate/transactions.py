@@ -56,11 +56,8 @@ _ALTER = st.builds(Alter, _RECENT_TABLE, st.sampled_from([*Alteration, Alteratio
 SCATTER = st.builds(Scatter, tuples(st.tuples(TABLE, st.none()), 4, 12))
 _GOOD_ROWS = tuples(st.tuples(TABLE, st.none()), 0, 6)
 _FIRST_ROWS = most_of([st.just((table, None)) for table in range(3)])
-_MIXED_ROWS = tuples(st.tuples(TABLE, st.sampled_from([*[None] * 6, *range(4)])), 5, 12)
-# Which of several bad rows is reported shows the order in which they were applied.
-_BAD_ROWS = st.tuples(_FIRST_ROWS | _GOOD_ROWS, _MIXED_ROWS).map(
-    lambda rows: Scatter(sum(rows, ()))
-)
+# Rows are bad in any of their table's ways, or all in its last: a key that is taken, if it has one.
+_FLAWS = ((0, 1, 2, 3), (-1,) * 4)
 
 
 @dataclass(frozen=True)
@@ -73,9 +70,13 @@ class Offer:
     def transactions(self, most_steps: int) -> SearchStrategy[Transaction]:
         return st.builds(Transaction, tuples(self.actions, 1, most_steps), self.endings)
 
-    def with_bad_rows(self) -> SearchStrategy[Transaction]:
+    def with_bad_rows(self, swarm: Swarm) -> SearchStrategy[Transaction]:
+        """Which of several bad rows is reported shows the order in which they were applied."""
+        flaws = st.sampled_from([*[None] * 6, *swarm.deal("flaws", _FLAWS)])
+        rows = st.tuples(_FIRST_ROWS | _GOOD_ROWS, tuples(st.tuples(TABLE, flaws), 5, 12))
+        scattered = rows.map(lambda parts: Scatter(sum(parts, ())))
         few = tuples(self.actions, 0, 2)
-        steps = st.tuples(few, most_of([_BAD_ROWS]), few).map(lambda parts: sum(parts, ()))
+        steps = st.tuples(few, most_of([scattered]), few).map(lambda parts: sum(parts, ()))
         return st.builds(Transaction, steps, self.endings)
 
 

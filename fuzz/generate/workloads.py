@@ -44,7 +44,7 @@ _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
 def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrategy[Workload]:
     """Apply stops at its first error, so rows that invite one come in the last transaction."""
     offered, more = offer(swarm, layout), swarm.has(0.3)
-    last = offered.with_bad_rows() if invites_errors else offered.transactions(6)
+    last = offered.with_bad_rows(swarm) if invites_errors else offered.transactions(6)
     return st.builds(Workload, tuples(offered.transactions(4), 0, int(more)), after=most_of([last]))
 
 
