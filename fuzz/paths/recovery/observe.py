@@ -76,4 +76,4 @@ def _end_of_recovery(cluster: Cluster) -> Counter[Row]:
 
 
 def _rows(cluster: Cluster, query: str) -> Counter[Row]:
-    return Counter(text_rows(cluster.recurring(query)))
+    return Counter(text_rows(cluster.recurring(query)[0]))
