@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import psycopg
+from pydantic import model_validator
 
 from flushcheck.errors import ServerError, UsageError
 from flushcheck.fuzz.compare import base_fault
@@ -22,12 +23,21 @@ from flushcheck.postgres.scratch import Scratch
 from flushcheck.postgres.subject import Builds
 
 Reader = Callable[[Server], Observation]
-_SWITCHED_OFF = "SELECT name FROM pg_settings WHERE setting = 'off' AND context <> 'internal'"
+_SWITCHED_OFF = """
+SELECT name FROM pg_settings
+WHERE setting = 'off' AND (vartype = 'bool' OR 'on' = ANY (enumvals)) AND context <> 'internal'
+"""
 
 
 class WalScenario(SqlScenario):
     # A patch may hide its work behind a setting. This turns on each that only the candidate has.
     switched_on: bool = False
+
+    @model_validator(mode="after")
+    def _has_no_input(self) -> Self:
+        if any(step.input for step in self.workload):
+            raise ValueError(f"the {self.path} path takes no input; use COPY FROM PROGRAM")
+        return self
 
 
 S = TypeVar("S", bound=WalScenario)

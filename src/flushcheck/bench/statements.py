@@ -10,10 +10,7 @@ _WAL = "SELECT pg_current_wal_insert_lsn() - '0/0'"
 
 
 def both_builds(arena: Arena, setup: Sequence[str]) -> dict[str, Cluster]:
-    servers = {
-        name: arena.server(name, {}, is_candidate=name == "candidate")
-        for name in ("base", "candidate")
-    }
+    servers = arena.one_of_each({})
     for server in servers.values():
         server.renew()
         for statement in setup:

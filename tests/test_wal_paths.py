@@ -1,0 +1,223 @@
+"""The decode and recovery paths, on real servers. The candidate has our patches and the faults."""
+
+import json
+import struct
+from collections import Counter
+from itertools import islice
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flushcheck.errors import ScenarioError
+from flushcheck.faults.catalogue import catalogue, faulty_sources
+from flushcheck.fuzz import paths
+from flushcheck.fuzz.abilities import Abilities
+from flushcheck.fuzz.compare import Kind, base_fault, first_difference
+from flushcheck.fuzz.judge import confirm, suspect
+from flushcheck.fuzz.needs import events
+from flushcheck.fuzz.paths.recovery.pages import described
+from flushcheck.fuzz.scenario import load
+from flushcheck.fuzz.swarm import Swarm
+from flushcheck.postgres import subject, trees
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)"
+
+
+def insert(key):
+    return f"INSERT INTO t VALUES ({key})"
+
+
+def event(name):
+    return {"event": name}
+
+
+def other(sql):
+    return {"sql": sql, "session": 2}
+
+
+def scenario(path, workload, setup=(TABLE,), **options):
+    fields = {"format_version": 1, "setup": setup, "workload": workload, **options}
+    return paths.named(path).scenario.model_validate(fields)
+
+
+@pytest.fixture(scope="module")
+def builds():
+    return faulty_sources(print).builds("assert", print)
+
+
+@pytest.fixture(scope="module")
+def rigs(builds):
+    decode, recovery = (paths.named(name).start(builds) for name in ("decode", "recovery"))
+    with decode as one, recovery as another:
+        yield {"decode": one, "recovery": another}
+
+
+@pytest.fixture
+def run(rigs):
+    def outcome(case, settings=None):
+        rigs[case.path].restart_candidate(settings or {})
+        ended = rigs[case.path].run(case)
+        assert base_fault(ended.base) is None
+        return ended
+
+    return outcome
+
+
+def test_our_decode_patches_stand_alone_and_leave_the_series_as_it_is(series):
+    ours = subject.patched(None, [subject.our_patches("decode")], print)
+    changed = trees.changed_files(ours.base, ours.candidate)
+    assert len(paths.named("decode").owned(changed)) == 3
+    assert not any("snapbuild" in file for file in trees.changed_files(ours.base, series.candidate))
+    assert any("--path decode" in gap for gap in paths.not_run("recovery", changed))
+
+
+def test_every_way_of_decoding_gives_the_same_changes(run):
+    workload = [
+        insert(1),
+        "ALTER TABLE t ALTER id TYPE bigint",
+        event("consume"),
+        "BEGIN",
+        "INSERT INTO t SELECT generate_series(2, 1000)",
+        "PREPARE TRANSACTION 'g'",
+        "COMMIT PREPARED 'g'",
+        "TRUNCATE t",
+    ]
+    small = {"logical_decoding_work_mem": "64kB"}
+    ended = run(scenario("decode", workload, streaming=True, two_phase=True, settings=small))
+    assert first_difference(ended.base, ended.candidate) is None
+    assert ended.base.tally == {"decoded changes": 4 * 1001}
+    text = "\n".join(ended.base.streams["test_decoding through a walsender"])
+    assert "INSERT: id[integer]:1 " in text
+    assert "preparing streamed transaction" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "keys", "has_marker"),
+    [
+        ("torn", {}, "1", False),
+        ("target_name", {}, "1", False),
+        ("target_lsn", {}, "1", False),
+        ("target_time", {}, "1", False),
+        ("target_xid", {}, "1", True),
+        ("target_xid", {"exclusive": True}, "1", False),
+        ("standby_restart", {}, "12", False),
+        ("standby_backlog", {}, "12", False),
+    ],
+)
+def test_recovery_ends_where_the_event_says(run, name, options, keys, has_marker):
+    workload = [insert(1), "SELECT pg_switch_wal()", event(name), insert(2), "BEGIN", insert(3)]
+    ended = run(scenario("recovery", workload, **options))
+    assert first_difference(ended.base, ended.candidate) is None
+    seen = ended.candidate
+    assert seen.tables["t"].rows == Counter((key, None) for key in keys)
+    assert ("flushcheck_target" in seen.tables) == has_marker
+    assert any(page.startswith("t_pkey, ") for page in seen.pages)
+    if name.startswith("standby"):
+        assert seen.answers["rows on the standby"] == {("t", "1", None): 1}
+
+
+ADD_COLUMN = [insert(1), "ALTER TABLE t ADD c int", insert(2)]
+REWRITE = [insert(1), "ALTER TABLE t ALTER id TYPE bigint", insert(2)]
+WITNESSES = {
+    "map-lists-by-file": (Kind.INTERNAL_ERROR, ["VACUUM FULL t", *REWRITE]),
+    "map-keeps-negative-entries": (Kind.LOCAL_VIEW, [event("lookups"), "TRUNCATE t"]),
+    "relation-not-resent": (Kind.STREAM_DIFFERS, ADD_COLUMN),
+    "promotion-drops-backlog": (Kind.ROWS_LOST, [event("standby_backlog"), insert(1), insert(2)]),
+    "redo-keeps-all-visible": (Kind.PAGES_DIFFER, [insert(1), "VACUUM t", "DELETE FROM t"]),
+    "standby-lock-skipped": (Kind.LOCAL_VIEW, [other("BEGIN; LOCK t"), event("standby")]),
+}
+
+
+@pytest.mark.parametrize("name", WITNESSES)
+def test_each_observation_can_show_a_fault(run, name):
+    fault = (catalogue("decode") | catalogue("recovery"))[name]
+    kind, workload = WITNESSES[name]
+    ended = run(scenario(fault.path, workload), fault.settings)
+    assert first_difference(ended.base, ended.candidate).kind is kind
+
+
+def test_a_finding_is_confirmed_though_each_run_has_other_wal(run, rigs):
+    case = scenario("decode", ADD_COLUMN)
+    first = suspect(case, run(case, catalogue("decode")["relation-not-resent"].settings))
+    confirmed = confirm(rigs["decode"], first)
+    assert confirmed.difference.kind is Kind.STREAM_DIFFERS
+    assert confirmed.outcome.base.streams != first.outcome.base.streams
+
+
+def test_a_setting_that_only_the_candidate_has_can_be_switched_on(builds):
+    tell = "IF current_setting('plpgsql.print_strict_params')::bool THEN RAISE WARNING 'on'; END IF"
+    workload = [event("lookups"), f"DO $$BEGIN {tell}; END$$"]
+    with paths.named("decode").start(builds) as rig:
+        rig.restart_candidate({"shared_preload_libraries": "plpgsql"})
+        ended = rig.run(scenario("decode", workload, switched_on=True))
+    summary = first_difference(ended.base, ended.candidate).summary
+    assert summary == "Only the candidate logs WARNING: on"
+
+
+@pytest.mark.parametrize(
+    ("workload", "complaint"),
+    [(["INSERT INTO nowhere VALUES (1)"], "nowhere"), (["BEGIN", insert(1)], "left open")],
+)
+def test_a_faulty_scenario_gives_no_verdict(run, workload, complaint):
+    with pytest.raises(ScenarioError, match=complaint):
+        run(scenario("decode", workload))
+
+
+def test_a_workload_without_changes_is_not_counted(run):
+    assert not run(scenario("decode", ["SELECT 1"])).base.received_changes
+
+
+@pytest.mark.parametrize("name", ["decode", "recovery"])
+def test_generated_cases_have_every_event_survive_a_file_and_run(run, name, tmp_path):
+    path = paths.named(name)
+    cases = [sample.scenario for sample in islice(path.samples(Swarm(1), Abilities()), 60)]
+    assert set().union(*map(events, cases)) == {*path.scenario.events, *path.scenario.features}
+    for case in cases:
+        (tmp_path / "case.toml").write_text(case.to_toml())
+        assert load(tmp_path / "case.toml") == case
+    for case in cases[::20]:
+        ended = run(case)
+        assert first_difference(ended.base, ended.candidate) is None
+
+
+@pytest.fixture(scope="module")
+def page(rigs):
+    """A heap page with one row, which starts at pd_upper."""
+    server = rigs["recovery"].writer
+    server.spoil()
+    server.reset()
+    server.cluster.execute(f"{TABLE}; INSERT INTO t VALUES (1, 'abc')")
+    server.cluster.execute("CHECKPOINT")
+    return (
+        server.cluster.data / server.cluster.value("SELECT pg_relation_filepath('t')")
+    ).read_bytes()
+
+
+@given(byte=st.integers(-40, 31), bit=st.integers(0, 7))
+def test_masking_hides_a_flipped_bit_only_if_it_is_a_hint(page, byte, bit):
+    lower, row = struct.unpack_from("=HH", page, 12)
+    place = byte % len(page)
+    checksum, prune_xid, command = (8, 9), range(20, 24), range(row + 8, row + 12)
+    is_hint = (
+        place in (*checksum, *prune_xid, *command)
+        or lower <= place < row
+        or (place == 10 and bit < 2)
+        or (place == row + 21 and bit < 4)
+    )
+    flipped = bytearray(page)
+    flipped[place] ^= 1 << bit
+    assert (described(bytes(flipped)) == described(page)) == is_hint
+
+
+@pytest.mark.parametrize(
+    ("path", "workload", "size", "figure"),
+    [("decode", "single", 50, "DML_seconds"), ("recovery", "tpcb-like", 2000, "WAL_bytes")],
+)
+def test_the_bench_times_both_builds(flushcheck, builds, path, workload, size, figure):
+    prefixes = ["--base-prefix", builds.base, "--candidate-prefix", builds.candidate]
+    options = [f"--path={path}", f"--workload={workload}", f"--rows={size}", "--rounds=1"]
+    done = flushcheck("bench", *prefixes, *options, "--json")
+    assert done.returncode == 0, done.stderr
+    (measured,) = json.loads(done.stdout)["workloads"]
+    assert all(measured["trials"][side][0][figure] > 0 for side in ("base", "candidate"))
