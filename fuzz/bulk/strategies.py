@@ -34,7 +34,7 @@ _FDW_WAYS = {
     Way.RETURNING: 0.3,
     Way.SKIPPING: 0.25,
     Way.IN_CTE: 0.2,
-    Way.THROUGH_VIEW: 0.35,
+    Way.THROUGH_VIEW: 0.6,
 }
 
 
@@ -52,13 +52,14 @@ def _flag(swarm: Swarm, chance: float) -> SearchStrategy[bool]:
 
 def _leaves(swarm: Swarm, counting: bool) -> SearchStrategy[Leaf]:
     """A trigger that counts rows takes quadratic time, so only small loads may meet one."""
-    triggers = {Trigger.COUNTS: 0.7 * counting, Trigger.CHANGES: 0.2, Trigger.SKIPS: 0.15}
+    triggers = _offered(swarm, {Trigger.CHANGES: 0.2, Trigger.SKIPS: 0.15})
+    triggers += [Trigger.COUNTS] * (counting and swarm.has(0.7))
     keys = {Key.UNIQUE: 0.7, Key.DEFERRED: 0.15, Key.EXCLUDE: 0.15}
     return st.builds(
         Leaf,
         key=st.sampled_from([None, *_offered(swarm, keys)]),
         indexed=_flag(swarm, 0.5),
-        before=st.sampled_from([None, None, *_offered(swarm, triggers)]),
+        before=st.sampled_from([None, *triggers]),
         after=_flag(swarm, 0.6),
         reordered=_flag(swarm, 0.4),
         nested=_flag(swarm, 0.2),
@@ -133,7 +134,7 @@ def copy_plans(swarm: Swarm) -> SearchStrategy[Plan]:
 
 def fdw_plans(swarm: Swarm) -> SearchStrategy[Plan]:
     """Rounds take turns at moving rows, at the limit on parameters, and at COPY's own on rows."""
-    aim = swarm.deal("aim", [*["loads"] * 9, *["moves"] * 4, "parameters", "rows"])
+    aim = swarm.deal("aim", [*["loads"] * 6, *["moves"] * 3, "parameters", "rows"])
     ways = [Way.INSERT, *_offered(swarm, _FDW_WAYS)]
     if aim == "parameters":
         most = _LIMITS.max_parameters // WIDE_COLUMNS
@@ -146,7 +147,7 @@ def fdw_plans(swarm: Swarm) -> SearchStrategy[Plan]:
         replace,
         bare | local if swarm.adds(0.5) else bare,
         batch_size=st.sampled_from([100, 1500] if aim == "rows" else [2, 3, 5, 100, 1, 0]),
-        remote_trigger=_maybe(swarm, (Trigger.CHANGES, Trigger.SKIPS), 0.4),
+        remote_trigger=_maybe(swarm, (Trigger.CHANGES, Trigger.SKIPS), 0.6),
         key=_maybe(swarm, [Key.UNIQUE], 0.7),
     )
     method = "LIST" if aim == "moves" else _method(swarm)
