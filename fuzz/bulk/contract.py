@@ -1,5 +1,6 @@
 """How a batched load may differ from the same load row by row. docs/bulk.md gives the sources."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ FREEDOMS = (
 )
 # Raised as a row is written or indexed: a unique or exclusion conflict, or too large a value.
 _AT_THE_WRITE = ("23505", "23P01", "54000")
+# Foreign keys, and deferred constraints.
+_IN_AFTER_TRIGGERS = ("23503", "23505", "23P01")
 _CAUSED_BY_A_ROW = ("22", "23", "44", "54", "P0")
 _LINE = re.compile(r"^COPY .*?, line (\d+)", re.MULTILINE)
 
@@ -51,13 +54,12 @@ def _may_replace(first: Entry, reported: Entry) -> bool:
         return False
     if is_remote:
         return True
-    if first.sqlstate in _AT_THE_WRITE:
-        return _line(reported) > _line(first)
-    # A foreign key is checked by an AFTER trigger.
-    return first.sqlstate == reported.sqlstate == "23503"
+    if _line(first) == _line(reported) == math.inf:
+        return first.sqlstate == reported.sqlstate and first.sqlstate in _IN_AFTER_TRIGGERS
+    return first.sqlstate in _AT_THE_WRITE and _line(reported) > _line(first)
 
 
 def _line(error: Entry) -> float:
     """An error without one comes after the last."""
     found = _LINE.search(error.context)
-    return int(found[1]) if found else float("inf")
+    return int(found[1]) if found else math.inf

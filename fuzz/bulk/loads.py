@@ -9,6 +9,8 @@ from flushcheck.fuzz.bulk.target import FORBIDDEN, UNREFERENCED, Target
 from flushcheck.fuzz.scenario import Statement
 
 _VIEW = "CREATE VIEW positive AS SELECT * FROM t WHERE id > 0 WITH CHECK OPTION"
+# TRUNCATE refuses a table with checks pending.
+_EMPTYING = ["SET CONSTRAINTS ALL IMMEDIATE", "TRUNCATE t"]
 # The length of what md5() returns.
 _DIGEST = 32
 
@@ -125,11 +127,12 @@ class Plan:
         loads = iter(self.loads)
         for step in self.steps:
             if isinstance(step, Move):
-                update = f"UPDATE t SET p = id % {len(self.target.leaves)} WHERE p = {step.leaf}"
+                leaves = len(self.target.leaves)
+                update = f"UPDATE t SET p = abs(id) / {leaves} % {leaves} WHERE p = {step.leaf}"
                 yield Statement(sql=update + " RETURNING tableoid::regclass, id" * step.returning)
                 continue
             query = self._query(*next(loads))
-            before = ["SAVEPOINT s"] * step.rolled_back + ["TRUNCATE t"] * (step.way is Way.FROZEN)
+            before = ["SAVEPOINT s"] * step.rolled_back + _EMPTYING * (step.way is Way.FROZEN)
             yield from (Statement(sql=text) for text in before)
             given = {"input": query} if step.way.is_copy else {}
             yield Statement.model_validate({"sql": step.way.format(rows=query), **given})

@@ -1,6 +1,8 @@
 """Running a scenario twice on each build: as it is written, and forced to go row by row."""
 
+import re
 from abc import abstractmethod
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, TypeVar
@@ -13,6 +15,19 @@ from flushcheck.fuzz.scenario import SqlScenario, Statement
 from flushcheck.fuzz.sql_rig import Server, SqlRig
 
 ROW_BY_ROW = "row-by-row run"
+_COPY_FROM = re.compile(r"COPY\s+[^(\s].*?\sFROM\s(.*)", re.IGNORECASE | re.DOTALL)
+
+
+def row_by_row(statement: str) -> str:
+    """CopyFrom does not batch if its WHERE clause is volatile."""
+    if not (copy := _COPY_FROM.match(statement)):
+        return statement
+    joint = "AND" if re.search(r"\bWHERE\b", copy[1], re.IGNORECASE) else "WHERE"
+    return f"{statement.removesuffix(';')}\n{joint} pg_catalog.random() < 2"
+
+
+def next_xid(server: Server) -> str:
+    return str(server.cluster.value("SELECT pg_snapshot_xmax(pg_current_snapshot())"))
 
 
 class BulkScenario(SqlScenario):
@@ -31,9 +46,9 @@ S = TypeVar("S", bound=BulkScenario)
 
 
 class BulkRig(SqlRig[S]):
-    @abstractmethod
     def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
         """After the set-up: see to it that the workload that is returned goes row by row."""
+        return tuple(step.model_copy(update={"sql": row_by_row(step.sql)}) for step in workload)
 
     @abstractmethod
     def position(self, server: Server) -> str:
@@ -65,14 +80,16 @@ class BulkRig(SqlRig[S]):
         server.reset(self.backtrace)
         server.set_up(scenario)
         workload = self.unbatch(server, scenario.workload) if singly else scenario.workload
-        start = self.position(server)
+        start, xid = self.position(server), next_xid(server)
         seen = Client(server).run(workload)
         catalog = [replace(table, subscribed=True) for table in read_catalog(cluster)]
         tables = read_tables(cluster, catalog)
         filled = [table for table in catalog if self.careful or tables[table.name].rows]
         indexes = [index for table in filled for index in table.btrees if server.has_amcheck]
+        rows = sum(table.rows.total() for table in tables.values())
         return replace(
             seen,
+            tally=Counter({"tables": len(tables), "rows": rows} if next_xid(server) != xid else {}),
             tables=tables,
             damaged_indexes=damaged_indexes(cluster, indexes),
             batches=self.batches_since(server, start),

@@ -15,7 +15,6 @@ from flushcheck.postgres.log import Entry
 
 # The statement itself is wrong, or out of place. Two servers that agree on that have shown nothing.
 _MISTAKE = re.compile(r"42(?!501)|0A|25|3B|55")
-_WROTE = re.compile(r"(?:COPY|INSERT 0|UPDATE|MERGE) ([1-9]\d*)")
 
 
 @dataclass
@@ -29,13 +28,11 @@ class Client:
         """`answers` has each statement's tag and rows, and `streams` its notices."""
         names = [f"workload[{number}]" for number in range(len(workload))]
         answers = {name: Counter[Row]() for name in names}
-        streams, error, tally = {}, None, Counter[str]()
+        streams, error = {}, None
         for name, step in zip(names, workload, strict=True):
             try:
                 tag, rows = self._execute(name, step)
                 answers[name] = Counter([(tag,), *rows])
-                if wrote := _WROTE.fullmatch(tag):
-                    tally.update({"loads": 1, "rows": int(wrote[1])})
             except psycopg.Error as failure:
                 error = self._outcome(name, failure)
             if self._notices:
@@ -43,9 +40,7 @@ class Client:
             if error:
                 break
         self._finish(failed=bool(error))
-        return Observation(
-            error=error, notices=self._warnings, answers=answers, streams=streams, tally=tally
-        )
+        return Observation(error=error, notices=self._warnings, answers=answers, streams=streams)
 
     def _session(self, number: int) -> Connection:
         if number not in self._sessions:

@@ -28,6 +28,9 @@ _COPY_TRAITS = {
 _FDW_TRAITS = dict.fromkeys((Trait.CHECK, Trait.GENERATED, Trait.SERIAL), 0.3) | {
     Trait.STATEMENT_TRIGGER: 0.2
 }
+# ON CONFLICT refuses a table with a deferrable key.
+_FDW_KEYS = {Key.UNIQUE: 0.7, Key.EXCLUDE: 0.15}
+_COPY_KEYS = _FDW_KEYS | {Key.DEFERRED: 0.15}
 _COPY_WAYS = dict.fromkeys((Way.CSV, Way.BINARY, Way.IGNORING, Way.FILTERED), 0.25)
 _FDW_WAYS = {
     Way.COPY: 0.5,
@@ -50,11 +53,10 @@ def _flag(swarm: Swarm, chance: float) -> SearchStrategy[bool]:
     return st.booleans() if swarm.adds(chance) else st.just(False)
 
 
-def _leaves(swarm: Swarm, counting: bool) -> SearchStrategy[Leaf]:
+def _leaves(swarm: Swarm, keys: Mapping[Key, float], counting: bool) -> SearchStrategy[Leaf]:
     """A trigger that counts rows takes quadratic time, so only small loads may meet one."""
     triggers = _offered(swarm, {Trigger.CHANGES: 0.2, Trigger.SKIPS: 0.15})
     triggers += [Trigger.COUNTS] * (counting and swarm.has(0.7))
-    keys = {Key.UNIQUE: 0.7, Key.DEFERRED: 0.15, Key.EXCLUDE: 0.15}
     return st.builds(
         Leaf,
         key=st.sampled_from([None, *_offered(swarm, keys)]),
@@ -118,7 +120,7 @@ def copy_plans(swarm: Swarm) -> SearchStrategy[Plan]:
     method = "LIST" if limit == "buffers" else _method(swarm)
     small = limit in ("none", "bytes")
     traits = _COPY_TRAITS | ({} if small else {Trait.PEEKING_DEFAULT: 0})
-    targets = _targets(swarm, method, _leaves(swarm, counting=small), traits)
+    targets = _targets(swarm, method, _leaves(swarm, _COPY_KEYS, counting=small), traits)
     ways = [Way.COPY, *_offered(swarm, _COPY_WAYS | {Way.FROZEN: 0 if method else 0.3})]
     if limit == "buffers":
         spare = st.integers(_LIMITS.max_buffers, _LIMITS.max_buffers + 6)
@@ -139,8 +141,12 @@ def fdw_plans(swarm: Swarm) -> SearchStrategy[Plan]:
     if aim == "parameters":
         most = _LIMITS.max_parameters // WIDE_COLUMNS
         wide = Target(None, (Leaf(batch_size=1000),), traits=frozenset({Trait.WIDE}))
-        return _plans(st.just(wide), _loads(swarm, ways, st.integers(1, most + 20), [0]), 1)
-    local = _leaves(swarm, counting=aim != "rows")
+        return _plans(
+            st.just(wide),
+            _loads(swarm, ways, st.sampled_from([2, most, most + 1, most + 7]), [0]),
+            1,
+        )
+    local = _leaves(swarm, _FDW_KEYS, counting=aim != "rows")
     # A trigger on a foreign leaf stops its batches, so most rounds have none.
     bare = st.builds(replace, local, before=st.none(), after=st.just(False))
     foreign = st.builds(

@@ -1,6 +1,5 @@
 """The copy path: COPY FROM into plain and partitioned tables."""
 
-import re
 from functools import partial
 from typing import ClassVar
 
@@ -12,25 +11,15 @@ from flushcheck.fuzz.bulk.rig import BulkRig, BulkScenario
 from flushcheck.fuzz.bulk.strategies import copy_plans
 from flushcheck.fuzz.path import CodePath
 from flushcheck.fuzz.sample import InRounds, Recipe
-from flushcheck.fuzz.scenario import Statement
 from flushcheck.fuzz.sql_rig import Server
 from flushcheck.fuzz.swarm import Swarm
 
-_COPY_FROM = re.compile(r"COPY\s+[^(\s].*?\sFROM\s(.*)", re.IGNORECASE | re.DOTALL)
 # A batch has a record for each page, and XLH_INSERT_LAST_IN_MULTI on the last.
 _MULTI_INSERTS = """
 SELECT count(*) FROM pg_get_wal_block_info(%s::pg_lsn, %s::pg_lsn, false)
 WHERE record_type LIKE 'MULTI_INSERT%%' AND relfilenode >= 16384
   AND ('0x' || substring(description FROM 'flags: 0x(..)'))::int & 2 > 0
 """
-
-
-def row_by_row(statement: str) -> str:
-    """CopyFrom does not batch if its WHERE clause is volatile."""
-    if not (copy := _COPY_FROM.match(statement)):
-        return statement
-    joint = "AND" if re.search(r"\bWHERE\b", copy[1], re.IGNORECASE) else "WHERE"
-    return f"{statement.removesuffix(';')}\n{joint} pg_catalog.random() < 2"
 
 
 class CopyScenario(BulkScenario):
@@ -47,9 +36,6 @@ class CopyRig(BulkRig[CopyScenario]):
     path = CopyScenario.path
     actor = "COPY"
     extensions = ("pg_walinspect",)
-
-    def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
-        return tuple(step.model_copy(update={"sql": row_by_row(step.sql)}) for step in workload)
 
     def position(self, server: Server) -> str:
         return server.cluster.mark()

@@ -7,7 +7,7 @@ from hypothesis.strategies import SearchStrategy
 
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.bulk.oracle import recipe
-from flushcheck.fuzz.bulk.rig import BulkRig, BulkScenario
+from flushcheck.fuzz.bulk.rig import BulkRig, BulkScenario, next_xid
 from flushcheck.fuzz.bulk.strategies import fdw_plans
 from flushcheck.fuzz.path import CodePath
 from flushcheck.fuzz.sample import InRounds, Recipe
@@ -65,10 +65,10 @@ class FdwRig(BulkRig[FdwScenario]):
     def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
         for (statement,) in server.cluster.rows(_UNBATCH):
             server.cluster.execute(statement)
-        return workload
+        return super().unbatch(server, workload)
 
     def position(self, server: Server) -> str:
-        return str(server.cluster.value("SELECT pg_snapshot_xmax(pg_current_snapshot())"))
+        return next_xid(server)
 
     def batches_since(self, server: Server, position: str) -> int:
         cluster = server.cluster

@@ -64,7 +64,7 @@ def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="flushcheck",
-        description="Checks that a patch to PostgreSQL's logical replication apply is invisible.",
+        description="Checks that a patch meant to make PostgreSQL faster is otherwise invisible.",
         epilog="Exit status: 0 no difference, 1 findings, 2 could not run or tested nothing.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('flushcheck')}")

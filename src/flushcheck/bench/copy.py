@@ -7,7 +7,7 @@ from psycopg import sql
 
 from flushcheck.bench.rounds import Arena, Bench, Contest
 from flushcheck.bench.statements import both_builds, fill
-from flushcheck.fuzz.paths.copy import row_by_row
+from flushcheck.fuzz.bulk.rig import row_by_row
 
 _PARTITIONS = 36
 _RANGE = 10**8
