@@ -60,7 +60,7 @@ def test_each_row_is_written_once_and_before_any_later_trigger(policy, limits, l
 
 def test_one_buffer_batches_from_an_average_of_13_rows_in_10_runs():
     def batched_at_the_end(runs):
-        route = [Leaf(str(n % 2)) for n, length in enumerate(runs * 200) for _ in range(length)]
+        route = [Leaf(str(n % 2)) for n, length in enumerate(runs * 300) for _ in range(length)]
         rows = [Row(n, leaf) for n, leaf in enumerate(route, start=1)]
         return Load(Policy.ONE_BUFFER).run(rows).written[-1].batched
 
