@@ -16,6 +16,7 @@ from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.search import Search
 from flushcheck.postgres.suite import Suite
 from flushcheck.spec import tlc
+from flushcheck.spec.manifest import config_without
 
 # A fault often makes a test wait for ever. Without one, no wait takes nearly this long.
 _SUITE_PATIENCE = 20
@@ -32,9 +33,7 @@ class Catch:
 @cache
 def refuted_property(rule: str, path: str = paths.DEFAULT) -> str | None:
     """The property that TLC refutes when the rule is off, in the path's spec."""
-    prefix = "" if path == paths.DEFAULT else paths.named(path).spec
-    wanted = f"{prefix}without{rule}".lower()
-    config = next(config for config in tlc.configs() if config.name.replace("-", "") == wanted)
+    config = config_without(rule, paths.named(path).spec)
     return config.breaks if tlc.check(config).as_expected else None
 
 

@@ -1,5 +1,6 @@
 """The TLC configs, and the verdict that each must get."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,12 @@ def configs(deep: bool = False) -> list[Config]:
 
 def config_named(name: str) -> Config:
     return next(config for config in configs() if config.name == name)
+
+
+def config_without(rule: str, spec: str = _DEFAULT) -> Config:
+    """The config that switches off one rule of the spec that this other config checks."""
+    words = re.sub(r"(?<=.)([A-Z])", r"-\1", rule).lower()
+    return config_named(f"without-{words}" if spec == _DEFAULT else f"{spec}-without-{words}")
 
 
 def default_config() -> Config:

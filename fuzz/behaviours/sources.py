@@ -2,12 +2,11 @@
 
 from itertools import pairwise
 
-from flushcheck.errors import SpecError
 from flushcheck.fuzz.behaviours.behaviour import Behaviour
 from flushcheck.fuzz.behaviours.coverage import Goal, covering
 from flushcheck.model import Rule
-from flushcheck.spec import printed, tlc
-from flushcheck.spec.manifest import BEHAVIOURS
+from flushcheck.spec import printed
+from flushcheck.spec.manifest import BEHAVIOURS, config_without
 from flushcheck.spec.printed import Fields
 from flushcheck.spec.remembered import expected_result
 
@@ -36,16 +35,14 @@ def _title(own_goals: set[Goal]) -> str:
 
 
 def counterexample(rule: Rule) -> Behaviour:
-    for config in tlc.configs():
-        if config.name.startswith("without-") and printed.constants(config)["Off"] == [rule]:
-            states = printed.counterexample(expected_result(config).output)
-            return Behaviour(
-                f"Without the rule {rule}, this breaks {config.breaks}",
-                printed.constants(config),
-                states[-1][1]["wal"],
-                [_step(action, before) for (_, before), (action, _) in pairwise(states)],
-            )
-    raise SpecError(f"no config switches off {rule} alone")
+    config = config_without(rule)
+    states = printed.counterexample(expected_result(config).output)
+    return Behaviour(
+        f"Without the rule {rule}, this breaks {config.breaks}",
+        printed.constants(config),
+        states[-1][1]["wal"],
+        [_step(action, before) for (_, before), (action, _) in pairwise(states)],
+    )
 
 
 def _step(action: str, before: Fields) -> Fields:

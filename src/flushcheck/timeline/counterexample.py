@@ -7,7 +7,8 @@ from itertools import pairwise, takewhile
 from flushcheck.model import TOP_LEVEL, Action, Rule
 from flushcheck.model.bounds import LOCAL_KEY
 from flushcheck.model.rules import FLUSHES
-from flushcheck.spec import printed, tlc
+from flushcheck.spec import printed
+from flushcheck.spec.manifest import config_without
 from flushcheck.spec.printed import Fields
 from flushcheck.spec.remembered import expected_result
 from flushcheck.timeline.lines import Line, Timeline
@@ -39,11 +40,7 @@ def explain_all() -> list[Explanation]:
 
 
 def explain(rule: Rule) -> Explanation:
-    config = next(
-        config
-        for config in tlc.configs()
-        if config.name.startswith("without-") and printed.constants(config)["Off"] == [rule]
-    )
+    config = config_without(rule)
     states, constants = (
         printed.counterexample(expected_result(config).output),
         printed.constants(config),
