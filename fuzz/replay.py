@@ -55,6 +55,8 @@ def _files(path: Path) -> list[Path]:
 
 def replay(rig: Rig[Any], stored: Stored, patched_publisher: bool) -> Results:
     """Run one file, and judge it without regard to any other."""
+    if stored.scenario.path != rig.path:
+        raise ScenarioError(f"{stored.path} is not a scenario of the {rig.path} path")
     results = Results()
     for scenario in _variants(stored.scenario, patched_publisher):
         if finding := _run(rig, results, stored.path, scenario):

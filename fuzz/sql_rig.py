@@ -71,7 +71,8 @@ class SqlRig(Rig[S]):
     def __init__(self, builds: Builds, folder: Scratch) -> None:
         self.builds, self.folder = builds, folder
         self.careful = self.backtrace = False
-        self._servers: dict[Server, bool] = {}
+        self.nodes = []
+        self._candidates: list[Server] = []
         self.base = self.add("base", is_candidate=False)
         self.candidate = self.add("candidate", is_candidate=True)
 
@@ -83,7 +84,7 @@ class SqlRig(Rig[S]):
             try:
                 yield rig
             finally:
-                for server in rig._servers:
+                for server in rig.nodes:
                     server.cluster.stop()
 
     def add(self, name: str, *, is_candidate: bool) -> Server:
@@ -91,7 +92,9 @@ class SqlRig(Rig[S]):
         prefix = self.builds.candidate if is_candidate else self.builds.base
         installation = self.folder.installation(prefix)
         server = Server(name, installation, self.folder, self.settings, self.extensions)
-        self._servers[server] = is_candidate
+        self.nodes.append(server)
+        if is_candidate:
+            self._candidates.append(server)
         return server
 
     @abstractmethod
@@ -99,25 +102,14 @@ class SqlRig(Rig[S]):
 
     def run(self, scenario: S, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         self.careful, self.backtrace = careful, backtrace
-        if careful:
-            self._spoil()
-        try:
+        with self._one_case(careful):
             outcome = self.outcome(scenario)
-            return replace(outcome, accepted=(*self.builds.accepted, *outcome.accepted))
-        except BaseException:
-            self._spoil()
-            raise
-        finally:
-            # Stored SQL can leave things behind that dropping the schema doesn't reach.
-            if careful:
-                self._spoil()
-            self.folder.require_room()
+        return replace(outcome, accepted=(*self.builds.accepted, *outcome.accepted))
 
     def restart_candidate(self, settings: Settings) -> None:
-        for server, is_candidate in self._servers.items():
-            if is_candidate:
-                server.cluster.extra_settings = settings
-                server.spoil()
+        for server in self._candidates:
+            server.cluster.extra_settings = settings
+            server.spoil()
 
     def on_both(self, observe: Callable[[Server], Observation]) -> Outcome:
         """The base goes first: how long it takes tells how busy the machine is."""
@@ -163,12 +155,8 @@ class SqlRig(Rig[S]):
             return Observation(crash=crash_reason(cluster.log()), backtrace=backtrace)
         if isinstance(error, ServerError):
             raise error
-        if self._servers[server]:
+        if server in self._candidates:
             return Observation(error=Entry("", "ERROR", "XX000", str(error)))
         if isinstance(error, StatementError):
             raise error
         raise ServerError(f"the base refused one of the testbed's queries: {error}") from error
-
-    def _spoil(self) -> None:
-        for server in self._servers:
-            server.spoil()

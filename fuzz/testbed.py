@@ -96,25 +96,15 @@ class Testbed(Rig[Scenario]):
     def _run_once(
         self, scenario: Scenario, cleanup: Sequence[Step] | None, careful: bool, backtrace: bool
     ) -> Outcome:
-        if careful:
-            self._spoil()
-        standing = self._take_standing(scenario)
-        links = standing.links if standing else self._links(scenario)
-        case = Case(scenario, self._lockstep(links, careful, backtrace))
-        try:
+        with self._one_case(careful):
+            standing = self._take_standing(scenario)
+            links = standing.links if standing else self._links(scenario)
+            case = Case(scenario, self._lockstep(links, careful, backtrace))
             if standing:
                 case.take_over()
             else:
                 case.set_up()
             outcome = case.run(leave_standing=cleanup is not None, thorough=careful)
-        except BaseException:
-            self._spoil()
-            raise
-        finally:
-            # Stored SQL can leave things behind that dropping the schema doesn't reach.
-            if careful:
-                self._spoil()
-            self.folder.require_room()
         alike = not (base_fault(outcome.base) or first_difference(outcome.base, outcome.candidate))
         if cleanup is not None and alike:
             history = (*self.history, *scenario.workload, *cleanup) if links[0].running else ()
@@ -147,10 +137,6 @@ class Testbed(Rig[Scenario]):
 
         sender = self.patched_publisher if scenario.patched_publisher else self.publisher
         return link(self.publisher, self.base), link(sender, self.candidate)
-
-    def _spoil(self) -> None:
-        for node in self.nodes:
-            node.spoil()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +29,9 @@ from flushcheck.fuzz.rigs import Rigs
 from flushcheck.fuzz.scenario import load
 from flushcheck.fuzz.swarm import Swarm
 from flushcheck.postgres.log import Entry
+from flushcheck.report import files
+from flushcheck.report.page import write_page
+from flushcheck.report.run import Run
 from flushcheck.report.scripts import scripts
 
 BULK = ("copy", "fdw")
@@ -92,6 +96,15 @@ def faulty():
         yield rigs
 
 
+@contextmanager
+def candidate_set(rig, settings):
+    rig.restart_candidate(settings)
+    try:
+        yield
+    finally:
+        rig.restart_candidate({})
+
+
 def stored(name):
     return load(regressions_folder() / f"{name}.toml")
 
@@ -103,17 +116,13 @@ def stored(name):
         ("copy/more-partitions-than-buffers", "copy-leaks-pin", "warning"),
         ("copy/trigger-on-one-partition", "copy-eligibility-of-last-partition", "rows-differ"),
         ("fdw/rows-that-move", "fdw-update-trigger-misses-rows", "rows-differ"),
-        ("fdw/check-option", "fdw-check-option-on-local-row", "error-missed"),
     ],
 )
 def test_a_stored_scenario_shows_its_fault(faulty, name, fault, kind):
     scenario = stored(name)
     rig, _ = faulty.of(scenario.path)
-    rig.restart_candidate(catalogue(scenario.path)[fault].settings)
-    try:
+    with candidate_set(rig, catalogue(scenario.path)[fault].settings):
         difference = suspect(scenario, rig.run(scenario)).difference
-    finally:
-        rig.restart_candidate({})
     assert (difference.kind, difference.accepted) == (kind, "")
 
 
@@ -148,12 +157,9 @@ def test_another_use_of_the_contract_is_accepted_and_shown(faulty):
         format_version=1, setup=(*plan.setup, slow_down), workload=plan.workload
     )
     rig, _ = faulty.of("copy")
-    rig.restart_candidate({"test.singly": "on"})
-    try:
+    with candidate_set(rig, {"test.singly": "on"}):
         strict = scenario.model_copy(update={"row_by_row": False})
         found = [suspect(each, rig.run(each)).difference for each in (scenario, strict)]
-    finally:
-        rig.restart_candidate({})
     assert [(d.kind, "contract" in d.accepted) for d in found] == [
         ("stream-differs", True),
         ("stream-differs", False),
@@ -179,6 +185,22 @@ def test_a_breach_of_the_contract_in_stock_is_the_bases_fault(faulty):
 def test_a_workload_that_shows_nothing_is_refused(faulty, step, complaint):
     with pytest.raises(ScenarioError, match=complaint):
         faulty.replay(Stored(Path("s.toml"), CopyScenario(format_version=1, workload=(step,))))
+
+
+def test_a_report_holds_a_finding_and_the_paths_that_were_not_run(faulty, tmp_path):
+    rig, abilities = faulty.of("fdw")
+    with candidate_set(rig, catalogue("fdw")["fdw-check-option-on-local-row"].settings):
+        results = faulty.replay(Stored(Path("s.toml"), stored("fdw/check-option")))
+    changed = ("src/backend/commands/copyfrom.c",)
+    run = Run("a fault", 1, abilities, results, path="fdw", changed_files=changed)
+    report = files.write(tmp_path, run)
+    assert [finding["kind"] for finding in report["findings"]] == ["error-missed"]
+    assert load(tmp_path / report["findings"][0]["scenario"]).workload == (
+        stored("fdw/check-option").workload
+    )
+    for text in (write_page(tmp_path, []).read_text(), (tmp_path / "review.txt").read_text()):
+        assert "WITH CHECK OPTION" in text
+        assert "Not checked: the copy path" in text
 
 
 def test_the_script_of_a_scenario_runs_in_psql(faulty, tmp_path):

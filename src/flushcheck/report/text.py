@@ -109,8 +109,8 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
         counts = (f"{count:,} {things}" for things, count in results.tally.items())
         lines.append(f"Looked at {', '.join(counts)}.")
     if results.events:
-        counts = (f"{count:,} {event}" for event, count in results.events.most_common())
-        lines.append(f"Cases with events: {', '.join(counts)}.")
+        counts = (f"{event} ({count:,})" for event, count in results.events.most_common())
+        lines.append(f"Cases with: {', '.join(counts)}.")
     if results.findings and results.cut_short:
         lines.append(f"There may be more: {results.cut_short}.")
     return "\n".join([*lines, *(f"Not checked: {gap}." for gap in gaps)])
