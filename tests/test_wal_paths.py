@@ -118,9 +118,9 @@ def test_recovery_ends_where_the_event_says(run, name, options, keys, has_marker
 
 
 ADD_COLUMN = [insert(1), "ALTER TABLE t ADD c int", insert(2)]
-REWRITE = [insert(1), "ALTER TABLE t ALTER id TYPE bigint", insert(2)]
+OUT_OF_ORDER = ["BEGIN", "TRUNCATE t", other("CREATE TABLE u ()"), "COMMIT"]
 WITNESSES = {
-    "map-lists-by-file": (Kind.INTERNAL_ERROR, ["VACUUM FULL t", *REWRITE]),
+    "committed-xids-unsorted": (Kind.INTERNAL_ERROR, [*OUT_OF_ORDER, "INSERT INTO u SELECT"]),
     "map-keeps-negative-entries": (Kind.LOCAL_VIEW, [event("lookups"), "TRUNCATE t"]),
     "relation-not-resent": (Kind.STREAM_DIFFERS, ADD_COLUMN),
     "promotion-drops-backlog": (Kind.ROWS_LOST, [event("standby_backlog"), insert(1), insert(2)]),

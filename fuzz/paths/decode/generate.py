@@ -40,8 +40,8 @@ def recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
         steps = history.steps(most_episodes=12)
         for _ in range(draw(st.integers(0, 2))):
             history.put([Statement(event="consume")], steps)
-        if draw(st.integers(0, 3)) == 3:
-            steps += [Statement(event="lookups"), *history.steps(most_episodes=1)]
+        if draw(st.booleans()):
+            steps += [Statement(event="lookups"), *history.steps(most_episodes=3)]
         fields = {
             "setup": (*history.setup(steps), f"CREATE PUBLICATION p {publication}"),
             "workload": steps,

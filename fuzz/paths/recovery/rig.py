@@ -32,7 +32,8 @@ _TARGETS = {
 }
 # Relative to a data directory, so that no path needs quoting for the shell.
 _ARCHIVE = "archive"
-_RESTORE = f"cp ../{_ARCHIVE}/%f %p 2>/dev/null"
+# Each segment comes only once: restoring it again would unlink it under a restartpoint's feet.
+_RESTORE = f"test ! -e %f.restored && cp ../{_ARCHIVE}/%f %p 2>/dev/null && touch %f.restored"
 # Past a record's header, and short of the end of most.
 _TORN_BYTES = 32
 _REPLAYED = "SELECT pg_last_wal_replay_lsn() >= %s::pg_lsn"

@@ -121,19 +121,21 @@ class History:
         return steps
 
     def _transaction(self, session: int, tables: Sequence[Table]) -> list[Statement]:
-        changes = range(self.draw(st.integers(1, 4)))
-        body = [sql for _ in changes for sql in self._change(self.draw(st.sampled_from(tables)))]
         ending = [self.draw(st.sampled_from(self.palette.endings))]
+        # Stock PostgreSQL can stream the abort of a subtransaction whose parent it never streamed.
+        nested = self.palette.savepoints and "ROLLBACK" not in ending[0]
+        changed = [self.draw(st.sampled_from(tables)) for _ in range(self.draw(st.integers(1, 4)))]
+        body = [sql for table in changed for sql in self._change(table, nested)]
         if "PREPARED" in ending[0]:
             ending = [f"{words} 'g{session}'" for words in ("PREPARE TRANSACTION", *ending)]
         return [Statement(sql=sql, session=session) for sql in ("BEGIN", *body, *ending)]
 
-    def _change(self, table: Table) -> list[str]:
+    def _change(self, table: Table, may_nest: bool) -> list[str]:
         palette = self.palette
         ddl = [*palette.ddl, *(palette.for_partitions if table.partitioned else ())]
         is_ddl = bool(ddl) and self.draw(st.integers(0, 2)) == 2
         change = self._spell(ddl if is_ddl else palette.rows, table)
-        if not palette.savepoints or self.draw(st.integers(0, 3)) < 3:
+        if not may_nest or self.draw(st.integers(0, 3)) < 3:
             return change
         # Stock PostgreSQL can fail an assertion when it decodes DDL that a savepoint undid.
         undone = not is_ddl and self.draw(st.booleans())
