@@ -113,6 +113,6 @@ def _table(swarm: Swarm, features: Sequence[Feature]) -> SearchStrategy[TablePla
         TablePlan,
         uses=most_of([st.builds(Use, st.just(feature), leaves) for feature in features]),
         partitioning=mostly(partitioning, None),
-        identity=mostly(swarm.deal("identity", _IDENTITIES) if swarm.has(0.6) else None, None),
+        identity=mostly(swarm.deal("identity", _IDENTITIES) if swarm.has(0.7) else None, None),
         awaits_column=flag(swarm.adds(0.4)),
     )

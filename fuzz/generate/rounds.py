@@ -57,7 +57,7 @@ _PURPOSES = [*[Purpose.CALM] * 3, *[Purpose.ROUGH] * 4, Purpose.DOWNSTREAM, Purp
 # Building a strategy costs more than drawing from it, and drawing nearly as much as a calm case.
 # So a round has a few strategies, each gives a few workloads, and each of those meets a few tables.
 _STRATEGIES, _WORKLOADS = 6, 3
-_MOST_CHANGES_REPEATED = 120
+_MOST_CHANGES_REPEATED = 200
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
 # Errors that one row's values cause. After any other, the table takes no row at all.

@@ -114,10 +114,10 @@ def _changes(
         *(("limit", 0.3, _runs_near_setting(*lowered)) for lowered in layout.limits),
         ("switch", 0.2, st.builds(Alternate, turns)),
         ("switch", 0.2, SCATTER),
-        ("update", 0.3, st.builds(Update, _RECENT_TABLE, _AGE, keys | texts)),
-        ("delete", 0.2, _DELETE),
+        ("update", 0.4, st.builds(Update, _RECENT_TABLE, _AGE, keys | texts)),
+        ("delete", 0.35, _DELETE),
         ("truncate", 0.06, _TRUNCATE),
-        ("ddl", 0.15, _ALTER),
+        ("ddl", 0.2, _ALTER),
     ]
     offered = [step for reason, chance, step in others if swarm.offers(reason, chance)]
     return any_of([*[inserts] * max(len(offered), 2), *offered])
