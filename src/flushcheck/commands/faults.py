@@ -29,6 +29,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--upstream", action="store_true", help="run PostgreSQL's subscription suite on each too"
     )
+    parser.add_argument(
+        "--no-shrink", action="store_true", help="leave out the sizes, which take most of the time"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -56,7 +59,7 @@ def run(options: Namespace) -> int:
                 score.refuted = fault.rule and hunt.refuted_property(fault.rule, fault.path)
                 for seed in options.seed or [1]:
                     # Shrinking takes longer than finding, and one size says enough.
-                    shrinks = not any(score.catches)
+                    shrinks = not (options.no_shrink or any(score.catches))
                     score.catches.append(
                         hunt.fuzz(rig, abilities, fault, seed, options.seconds, relay, shrinks)
                     )

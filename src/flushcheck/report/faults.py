@@ -33,7 +33,8 @@ def row(score: Score, upstream: bool) -> str:
         " / ".join(str(getattr(catch, name)) if catch else "-" for catch in score.catches)
         for name in ("seconds", "cases")
     ]
-    figures.append(str(next((catch.statements for catch in score.catches if catch), "-")))
+    sizes = (catch.statements for catch in score.catches if catch)
+    figures.append(str(next(sizes, None) or "-"))
     tlc = score.refuted or ("NOTHING" if score.fault.rule else "-")
     cells = [score.fault.name, score.fault.rule or "-", tlc, ", ".join(kinds), *figures]
     return _row([*cells, score.upstream or "passes"] if upstream else cells)
