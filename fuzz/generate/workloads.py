@@ -44,9 +44,11 @@ _COMMITS = st.tuples(*[st.sampled_from([False, False, False, True])] * 3)
 def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrategy[Workload]:
     """Apply stops at its first error, so rows that invite one come in the last transaction."""
     offered = offer(swarm, layout)
-    last = offered.with_bad_rows(swarm) if invites_errors else offered.transactions(8)
+    if invites_errors:
+        first = tuples(offered.transactions(4), 0, int(swarm.has(0.3)))
+        return st.builds(Workload, first, after=most_of([offered.with_bad_rows(swarm)]))
     # A step costs little beside the barriers and the observation of its case.
-    return st.builds(Workload, tuples(offered.transactions(8), 1, 2), after=most_of([last]))
+    return st.builds(Workload, tuples(offered.transactions(8), 2, 3))
 
 
 def eventful(swarm: Swarm, layout: Layout, kind: Trouble) -> SearchStrategy[Workload]:
