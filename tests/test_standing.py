@@ -76,7 +76,8 @@ def test_both_harnesses_end_generated_cases_alike(flushcheck):
 
 def test_they_disagree_if_cleaning_up_is_left_out(unpatched, monkeypatch):
     monkeypatch.setattr(Plan, "_undo_on_subscriber", lambda _: ["SELECT"])
-    assert harness.time_harnesses(unpatched, 8, 1, print).disagreements > 0
+    first, *_ = harness.time_harnesses(unpatched, 8, 1, print).disagreements
+    assert "INSERT INTO" in first
 
 
 def test_a_crash_that_persists_gets_past_the_retry_for_stock_races(testbed, monkeypatch):

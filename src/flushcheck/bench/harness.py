@@ -10,6 +10,7 @@ from flushcheck.fuzz.abilities import probe
 from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.generate.rounds import Draw, Rounds
 from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.swarm import Swarm
 from flushcheck.fuzz.testbed import Testbed, start_testbed
 from flushcheck.postgres.subject import Builds
@@ -36,7 +37,7 @@ class Race:
     standing: Clock = field(default_factory=Clock)
     naive: Clock = field(default_factory=Clock)
     # Cases that the base ended differently on the two: one case has affected the next.
-    disagreements: int = 0
+    disagreements: list[str] = field(default_factory=list)
 
 
 def time_harnesses(builds: Builds, cases: int, seed: int, listener: Listener) -> Race:
@@ -55,7 +56,7 @@ def time_harnesses(builds: Builds, cases: int, seed: int, listener: Listener) ->
                 expected = [real.run_standing(*case).base for case in shared]
             with race.naive.running():
                 found = [naive.run(scenario).base for scenario in alone]
-            race.disagreements += sum(map(_disagree, expected, found))
+            race.disagreements += filter(None, map(_disagreement, alone, expected, found))
     return race
 
 
@@ -71,7 +72,7 @@ def _draw(race: Race, testbed: Testbed, rounds: Rounds) -> list[Draw]:
     return draws
 
 
-def _disagree(standing: Observation, naive: Observation) -> bool:
+def _disagreement(scenario: Scenario, standing: Observation, naive: Observation) -> str | None:
     """User code reports on every table there is, so only the keys of subscribed rows are alike."""
 
     def essentials(seen: Observation) -> object:
@@ -82,6 +83,6 @@ def _disagree(standing: Observation, naive: Observation) -> bool:
         }
         return keys, seen.error and (seen.error.sqlstate, seen.error.message)
 
-    if base_fault(standing) or base_fault(naive):
-        return False
-    return essentials(standing) != essentials(naive)
+    if base_fault(standing) or base_fault(naive) or essentials(standing) == essentials(naive):
+        return None
+    return f"{scenario.to_toml()}\n# Standing: {essentials(standing)}\n# Naive: {essentials(naive)}"

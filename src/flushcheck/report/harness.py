@@ -16,13 +16,15 @@ def harness_json(subject: str, race: Race) -> dict[str, Any]:
         "speedup": round(naive / standing, 2),
         "drawing_seconds": round(drawing, 2),
         "speedup_with_drawing": round((naive + drawing) / (standing + drawing), 2),
-        "disagreements": race.disagreements,
+        "disagreements": len(race.disagreements),
+        "disagreeing_cases": race.disagreements,
     }
 
 
 def harness_text(race: Race) -> str:
-    return (
+    figures = (
         "{cases} cases: {cases_per_second} a second, against {naive_cases_per_second} on the naive"
         " harness.\nSpeed-up {speedup}x, or {speedup_with_drawing}x with the time to draw them"
         " added to both.\nCases that ended differently on the two: {disagreements}."
     ).format_map(harness_json("", race))
+    return "\n\n".join([figures, *race.disagreements])
