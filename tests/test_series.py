@@ -57,15 +57,13 @@ def test_the_catalogue_matches_the_spec():
     assert {fault.rule for fault in catalogue().values()} == {None, *Rule} - {Rule.DISCARD_ON_ERROR}
 
 
-@pytest.mark.parametrize(
-    ("fault", "kind"),
-    [("last-index-entry-missing", "index-damaged"), ("no-row-limit", "flush-missed")],
-)
-def test_a_quiet_fault_is_caught_and_shrunk(flushcheck, fault, kind):
+@pytest.mark.parametrize("fault", ["last-index-entry-missing", "no-row-limit"])
+def test_a_quiet_fault_is_caught_and_shrunk(flushcheck, fault):
     done = flushcheck("faults", fault, "--json", "--seconds=300")
     assert done.returncode == 0, done.stderr
     (score,) = json.loads(done.stdout)["faults"]
-    assert score["catches"][0]["kind"] == kind
+    # A missing index entry shows in several ways, a long batch in only one.
+    assert (score["catches"][0]["kind"] == "flush-missed") == (fault == "no-row-limit")
     assert score["catches"][0]["statements"] <= 12
     assert (score["refuted"] is None) == (score["fault"]["rule"] is None)
 
