@@ -92,6 +92,8 @@ class Held:
     commits: tuple[bool, ...]
     event: Event | None = None
     reloads: bool = False
+    # These come before the event. After each, new workers run into the same hold.
+    signals: tuple[Event, ...] = ()
 
     def write(self, script: Script) -> None:
         script.predictable = False
@@ -109,9 +111,12 @@ class Held:
         _read(script)
         if self.reloads:
             script.local("SELECT pg_reload_conf()")
-        script.flush_points.add((table, event or "local transaction"))
-        if event:
-            script.event(event)
+        events = [*self.signals, event] if event else [*self.signals]
+        if not events:
+            script.flush_points.add((table, "local transaction"))
+        for each in events:
+            script.flush_points.add((table, each))
+            script.event(each)
         # After a crash there is nothing left to end.
         for session in range(len(holders) if event != "crash" else 0):
             commits = self.commits[session] or isinstance(self.hold, Definition)

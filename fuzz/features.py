@@ -391,7 +391,7 @@ _USER_CODE = (
         _user_code(
             "opclass_reads",
             "(int, int) RETURNS int IMMUTABLE",
-            f"IF {_ROWS} > 3 THEN RAISE 'too many'; END IF; RETURN btint4cmp($1, $2)",
+            f"IF {_ROWS} > 3 THEN RAISE '% rows', {_ROWS}; END IF; RETURN btint4cmp($1, $2)",
         ),
         statements=(
             "CREATE OPERATOR CLASS {on}_order FOR TYPE int USING btree"
@@ -487,14 +487,18 @@ PLAIN_GROUPS: Groups = (
     (_COLUMNS, 0.4),
     (_COLUMNS, 0.2),
     (_STORAGE, 0.15),
-    (_SEQUENCES, 0.12),
+    (_SEQUENCES, 0.2),
     (_TYPES, 0.15),
     (_PUBLISHING, 0.15),
-    (_FAILING_PUBLISHER, 0.15),
 )
+# Only for tables that are offered bad rows, without which these do nothing.
+ROUGH_GROUPS: Groups = ((_FAILING_PUBLISHER, 0.4),)
 # Code that runs for each row keeps a table out of batches. Two such features would hide each
 # other, so they mostly come one at a time.
 CODE_GROUPS: Groups = (((*_USER_CODE, *_TRIGGERS), 0.45), (_TRIGGERS, 0.05), (_OWNERS, 0.04))
 # For a table that has none of those.
 OTHERWISE: Groups = ((_OWNERS, 0.3),)
-FEATURES = {feature.name: feature for group, _ in PLAIN_GROUPS + CODE_GROUPS for feature in group}
+# Whatever is evaluated for each row also gets tables that have nothing else.
+SURVEYED = (*_USER_CODE, *_TRIGGERS, *_OWNERS, *_OWNERS, *_CONSTRAINTS, *_COLUMNS)
+_GROUPS = PLAIN_GROUPS + ROUGH_GROUPS + CODE_GROUPS
+FEATURES = {feature.name: feature for group, _ in _GROUPS for feature in group}

@@ -9,20 +9,27 @@ from hypothesis.strategies import SearchStrategy
 
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.feature import Feature
-from flushcheck.fuzz.features import CODE_GROUPS, OTHERWISE, PLAIN_GROUPS, Groups
+from flushcheck.fuzz.features import (
+    CODE_GROUPS,
+    OTHERWISE,
+    PLAIN_GROUPS,
+    ROUGH_GROUPS,
+    SURVEYED,
+    Groups,
+)
 from flushcheck.fuzz.generate.shapes import flag, most_of, mostly
 from flushcheck.fuzz.limits import Limit
 from flushcheck.fuzz.plan import SMALLEST_DECODING_KILOBYTES, Layout
 from flushcheck.fuzz.replication import THROUGH_FILE
 from flushcheck.fuzz.scenario import Origin, Streaming, Subscription
-from flushcheck.fuzz.schema import PARTITIONINGS, Identity, TablePlan, Use
+from flushcheck.fuzz.schema import PARTITIONINGS, Identity, Partitioning, TablePlan, Use
 from flushcheck.fuzz.swarm import Swarm
 
-_MODES: Sequence[Streaming] = ("on", "parallel", "on", "parallel", "parallel")
+_MODES: Sequence[Streaming] = ("on", "parallel", "off", "on", "parallel", "parallel", "off")
 _ORIGINS: Sequence[Origin] = ("any", "any", "any", "none")
 # A run's first row mostly goes to the first partition, and then is no part of a batch.
 LEAF = st.sampled_from([None, 1, 1, 0])
-_THIRD = (True, False, False)
+_HALF, _THIRD = (True, False), (True, False, False)
 _IDENTITIES = (Identity.PRIMARY_KEY, *Identity)
 
 
@@ -32,8 +39,9 @@ class Purpose(Enum):
     User code keeps a table out of batches, so it goes mostly where cases are cheap.
     """
 
-    CALM = 8, 1.5
-    ROUGH = 6, 0.4
+    CALM = 8, 1.2
+    ROUGH = 8, 0.4
+    SURVEY = 15, 1.0
     DOWNSTREAM = 3, 0.2
     SYNC = 2, 0.2
 
@@ -43,35 +51,44 @@ class Purpose(Enum):
     @property
     def stands(self) -> bool:
         """The others need servers or tables that only one case can use."""
-        return self in (Purpose.CALM, Purpose.ROUGH)
+        return self not in (Purpose.DOWNSTREAM, Purpose.SYNC)
 
 
 def layouts(swarm: Swarm, abilities: Abilities, purpose: Purpose) -> SearchStrategy[Layout]:
-    mode: Streaming = swarm.deal("mode", _MODES) if swarm.complicates(0.7) else "off"
+    # A run has few layouts, so each purpose is dealt its own options, and none stays away long.
+    mode: Streaming = swarm.deal(f"{purpose} mode", _MODES) if swarm.complicates(0.9) else "off"
+    # A survey's tables get one case each, which nothing else may keep out of batches.
+    varied = purpose is not Purpose.SURVEY
+    partitionings = [each for each in PARTITIONINGS if varied or not each.prelude]
     tables = [
-        _table(swarm, _features(swarm, abilities, mode, purpose)) for _ in range(purpose.tables)
+        _table(swarm, _features(swarm, abilities, mode, purpose), partitionings)
+        for _ in range(purpose.tables)
     ]
+    if purpose is Purpose.SURVEY:
+        # A bare table, to show what the others do to their neighbours.
+        tables.append(st.just(TablePlan()))
     if purpose is Purpose.SYNC:
         tables = [each.map(lambda t: replace(t, identity=Identity.PRIMARY_KEY)) for each in tables]
     settings: list[tuple[str, str | int]] = [("wal_level", "logical")] if swarm.adds(0.05) else []
     settings += THROUGH_FILE.items() if mode == "parallel" and swarm.adds(0.15) else []
     cascade = swarm.deal("origin", _ORIGINS) if purpose is Purpose.DOWNSTREAM else None
     # One low limit hides the others.
-    lowered = [*[()] * 5, *((limit,) for limit in abilities.limits), abilities.limits]
+    choices = [*[()] * 5, *((limit,) for limit in abilities.limits), abilities.limits]
+    lowered = swarm.deal("limits", choices) if varied else ()
     return st.builds(
         Layout,
         table_plans=st.tuples(*tables),
         subscription=st.builds(
             Subscription,
             streaming=mostly(mode, "off"),
-            binary=flag(swarm.adds(0.3)),
+            binary=flag(varied and swarm.adds(0.3)),
             # A table cannot join a subscription that has two_phase.
-            two_phase=flag(purpose is not Purpose.SYNC and swarm.has(0.5)),
-            run_as_owner=flag(swarm.adds(0.25)),
+            two_phase=flag(purpose is not Purpose.SYNC and swarm.deal(f"{purpose} 2pc", _HALF)),
+            run_as_owner=flag(varied and swarm.adds(0.25)),
         ),
         decoding_kilobytes=mostly(512 if swarm.adds(0.25) else 64, SMALLEST_DECODING_KILOBYTES),
         subscriber_settings=most_of([st.just(setting) for setting in settings]),
-        limits=most_of([_small(limit) for limit in swarm.deal("limits", lowered)]),
+        limits=most_of([_small(limit) for limit in lowered]),
         all_limits=st.just(abilities.limits),
         patched_publisher=flag(abilities.patched_publisher and swarm.deal("sender", _THIRD)),
         cascade=mostly(cascade, None),
@@ -84,18 +101,25 @@ def _small(limit: Limit) -> SearchStrategy[tuple[Limit, int]]:
     return st.tuples(st.just(limit), st.integers(limit.lowest, limit.lowest + reach))
 
 
-def _features(
-    swarm: Swarm, abilities: Abilities, mode: Streaming, purpose: Purpose
-) -> list[Feature]:
-    def chosen(groups: Groups) -> list[tuple[Feature, ...]]:
-        return [group for group, chance in groups if swarm.complicates(chance * purpose.user_code)]
+def _groups(swarm: Swarm, purpose: Purpose) -> list[tuple[Feature, ...]]:
+    def chosen(groups: Groups, factor: float) -> list[tuple[Feature, ...]]:
+        return [group for group, chance in groups if swarm.complicates(chance * factor)]
 
-    coded = chosen(CODE_GROUPS) or chosen(OTHERWISE)
+    if purpose is Purpose.SURVEY:
+        return [SURVEYED]
+    coded = chosen(CODE_GROUPS, purpose.user_code)
+    coded = coded or chosen(OTHERWISE, 1.0 if purpose.stands else purpose.user_code)
     # Whatever else keeps a table out of batches, or stops apply, would hide what its code does,
     # and would waste a round of one case.
     share = 1.0 if purpose.stands and not coded else 0.35
-    groups = [group for group, chance in PLAIN_GROUPS if swarm.adds(chance * share)] + coded
-    dealt = [swarm.deal(group[0].name, group) for group in groups]
+    plain = ROUGH_GROUPS + PLAIN_GROUPS if purpose is Purpose.ROUGH else PLAIN_GROUPS
+    return [group for group, chance in plain if swarm.adds(chance * share)] + coded
+
+
+def _features(
+    swarm: Swarm, abilities: Abilities, mode: Streaming, purpose: Purpose
+) -> list[Feature]:
+    dealt = [swarm.deal(f"{purpose} {group[0].name}", group) for group in _groups(swarm, purpose)]
     return [
         feature
         for feature in dealt
@@ -104,10 +128,12 @@ def _features(
     ]
 
 
-def _table(swarm: Swarm, features: Sequence[Feature]) -> SearchStrategy[TablePlan]:
+def _table(
+    swarm: Swarm, features: Sequence[Feature], partitionings: Sequence[Partitioning]
+) -> SearchStrategy[TablePlan]:
     # Each relation of a tree has rights of its own.
-    is_tree = swarm.complicates(0.7 if any(f.for_each_relation for f in features) else 0.3)
-    partitioning = swarm.deal("partitioning", PARTITIONINGS) if is_tree else None
+    is_tree = swarm.complicates(0.7 if any(f.for_each_relation for f in features) else 0.35)
+    partitioning = swarm.deal(f"{len(partitionings)} trees", partitionings) if is_tree else None
     leaves = LEAF if partitioning else st.none()
     return st.builds(
         TablePlan,

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.generate import workloads
@@ -29,7 +29,7 @@ def _plain(table: TablePlan) -> int:
 
 
 def _refusing(table: TablePlan) -> int:
-    return _plain(table) + bool(table.refusals)
+    return 2 * _plain(table) + len(set(table.refusals))
 
 
 def _keyed(table: TablePlan) -> int:
@@ -40,28 +40,38 @@ def _partitioned(table: TablePlan) -> int:
     return 2 * _plain(table) + bool(table.partitioning)
 
 
+def _interruptible(table: TablePlan) -> int:
+    return _partitioned(table) - 2 * table.draws_from_a_sequence
+
+
 _CALM = (_any, _plain, _any, _partitioned)
-_REFUSING = (_refusing, _keyed, _any, _keyed)
+_REFUSING = (_refusing, _keyed, _any, _keyed, _partitioned)
 _TROUBLES: Sequence[tuple[workloads.Trouble, Taste]] = (
     ("keys", _keyed),
     ("keys", _keyed),
     ("keys", _any),
-    ("lock", _partitioned),
-    ("lock", _partitioned),
-    ("lock", _partitioned),
+    ("lock", _interruptible),
+    ("lock", _interruptible),
+    ("lock", _interruptible),
     ("stream", _any),
     ("conflict", _keyed),
     ("conflict", _keyed),
 )
-_PURPOSES = [*[Purpose.CALM] * 3, *[Purpose.ROUGH] * 4, Purpose.DOWNSTREAM, Purpose.SYNC]
+_PURPOSES = [
+    *[Purpose.CALM] * 3,
+    *[Purpose.ROUGH] * 4,
+    *[Purpose.SURVEY] * 4,
+    *[Purpose.SYNC] * 2,
+    Purpose.DOWNSTREAM,
+]
 # Building a strategy costs more than drawing from it, and drawing nearly as much as a calm case.
 # So a round has a few strategies, each gives a few workloads, and each of those meets a few tables.
 _STRATEGIES, _WORKLOADS = 6, 3
 _MOST_CHANGES_REPEATED = 200
 # A table that has refused ordinary rows this often would go on ending cases at their start.
 _REFUSALS = 2
-# Errors that one row's values cause. After any other, the table takes no row at all.
-_OF_A_ROW = re.compile(r"220..|23...|54...|P0...")
+# Errors that one row's values cause, on either node. After any other, the table takes no row.
+_OF_A_ROW = re.compile(r"08P01|220..|23...|54...|P0...")
 _DIFFERENCES = 2
 
 
@@ -136,6 +146,15 @@ class Rounds:
             only = workloads.synchronising if purpose is Purpose.SYNC else workloads.full
             yield case(drawer.draw(only(swarm, layout)), _any, purpose.tables, is_last=True)
             return
+        if purpose is Purpose.SURVEY:
+            pairs = [(number, purpose.tables) for number in range(purpose.tables)]
+            *draws, closing = self._good_rows(drawer, drawn, pairs)
+            yield from (*draws, replace(closing, is_last=True))
+            return
+        if purpose is Purpose.ROUGH:
+            # Beside a bad row, nothing shows whether a table takes good ones.
+            pairs = [(number - 1, number) for number in range(1, self._tables, 2)]
+            yield from self._good_rows(drawer, drawn, pairs)
         for _ in range(_STRATEGIES):
             strategy = workloads.ordinary(swarm, layout, purpose is Purpose.ROUGH)
             if purpose is Purpose.ROUGH:
@@ -151,3 +170,12 @@ class Rounds:
                         break
         last = drawer.draw(workloads.final(swarm, layout))
         yield case(last, swarm.deal("last", (_plain, _partitioned)), 3, is_last=True)
+
+    def _good_rows(
+        self, drawer: Drawer, layout: Drawn[Layout], pairs: Sequence[tuple[int, int]]
+    ) -> Iterator[Draw]:
+        strategy = workloads.plain(self.swarm, layout.value)
+        for focus in pairs:
+            workload = drawer.draw(strategy)
+            plan = Plan(layout.value, workload.value, focus, standing=True)
+            yield Draw(plan, (layout, workload), invites_errors=False)

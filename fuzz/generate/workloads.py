@@ -21,18 +21,26 @@ from flushcheck.fuzz.generate.layouts import LEAF
 from flushcheck.fuzz.generate.shapes import flag, most_of, mostly, tuples
 from flushcheck.fuzz.generate.transactions import SCATTER, Offer, offer
 from flushcheck.fuzz.plan import Layout, Workload
+from flushcheck.fuzz.rows import Text
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.schema import Use
-from flushcheck.fuzz.steps import Action, Alternate, Transaction
+from flushcheck.fuzz.steps import Action, Alternate, Run, Transaction
 from flushcheck.fuzz.swarm import Swarm
 
 Trouble = Literal["keys", "lock", "stream", "conflict"]
 _LATE_FEATURES = [feature for feature in FEATURES.values() if feature.can_come_late]
 # A restart of a server costs as much as ten cases.
-_BLOWS: list[Event | None] = [
-    *("terminate", "cancel", "disconnect") * 3,
-    *("crash", "restart_publisher"),
+_ENDS: list[Event | None] = ["disconnect", "disconnect", "disconnect", "crash", "restart_publisher"]
+_BLOWS: list[Event | None] = [*("terminate", "cancel") * 3, *_ENDS]
+_SIGNALS: list[tuple[Event, ...]] = [
+    (),
+    ("cancel",),
+    ("terminate",),
+    ("cancel", "terminate"),
+    ("terminate", "cancel"),
 ]
+# No run starts in the fourth partition, or the second of two, unless rows came before it.
+_LOCKS = st.builds(Lock, st.sampled_from([3, 3, 3, 3, 1, 0]))
 _KEYS = st.builds(
     Keys, st.lists(st.integers(0, 7), min_size=1, max_size=3, unique=True).map(sorted).map(tuple)
 )
@@ -51,9 +59,19 @@ def ordinary(swarm: Swarm, layout: Layout, invites_errors: bool) -> SearchStrate
     return st.builds(Workload, tuples(offered.transactions(8), 2, 3))
 
 
+def plain(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
+    """For tables that get no other case, so it starts with a run for each."""
+    runs = [st.builds(Run, st.just(table), st.integers(9, 14), st.just(Text())) for table in (0, 1)]
+    first = st.builds(Transaction, most_of(runs))
+    rest = tuples(offer(swarm, layout).transactions(6), 1, 2)
+    return st.builds(Workload, st.tuples(first), after=rest)
+
+
 def eventful(swarm: Swarm, layout: Layout, kind: Trouble) -> SearchStrategy[Workload]:
     offered = offer(swarm, layout)
-    return _around(offered, _episode(swarm, offered, kind))
+    # Earlier rows would mostly meet the lock themselves, singly.
+    leads = kind != "lock" or swarm.deal("leads", (True, False, False))
+    return _around(offered, _episode(swarm, offered, kind, leads), leads)
 
 
 def final(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
@@ -67,7 +85,7 @@ def final(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
         for _ in range(3)
     )
     between = [st.builds(Between, st.just(n), work, actions) for n, work in enumerate(first)]
-    held = _held(swarm, 2, last, actions, None)
+    held = st.builds(Held, st.just(2), last, actions, actions, _COMMITS, reloads=_reloads(swarm))
     return _around(offered, st.builds(Series, most_of([*between, held])))
 
 
@@ -82,13 +100,15 @@ def full(swarm: Swarm, layout: Layout) -> SearchStrategy[Workload]:
     return st.builds(Workload, tuples(_SCATTERED, 8, 16), after=few)
 
 
-def _around(offered: Offer, episode: SearchStrategy[Action]) -> SearchStrategy[Workload]:
+def _around(
+    offered: Offer, episode: SearchStrategy[Action], leads: bool = True
+) -> SearchStrategy[Workload]:
     few = tuples(offered.transactions(3), 0, 1)
     optional = most_of([episode]).map(lambda kept: kept[0] if kept else None)
-    return st.builds(Workload, few, optional, few)
+    return st.builds(Workload, few if leads else st.just(()), optional, few)
 
 
-def _episode(swarm: Swarm, offered: Offer, kind: Trouble) -> SearchStrategy[Action]:
+def _episode(swarm: Swarm, offered: Offer, kind: Trouble, leads: bool) -> SearchStrategy[Action]:
     actions = tuples(offered.actions, 0, 2)
     if kind == "conflict":
         way_out = swarm.prefers({"skip": 1.0, "enable": 1.0})
@@ -96,18 +116,21 @@ def _episode(swarm: Swarm, offered: Offer, kind: Trouble) -> SearchStrategy[Acti
     if kind == "stream":
         event = mostly(swarm.deal("stream blow", [*_BLOWS, "enable", None]), None)
         return st.builds(MidStream, actions, event, actions, offered.endings)
-    hold = _KEYS if kind == "keys" else st.builds(Lock, st.sampled_from([1, 3, 1, 0]))
     # Keys that are let go of have effects enough of their own.
-    blows = [*_BLOWS, *[None] * (8 if kind == "keys" else 1)]
-    return _held(swarm, 0, hold, actions, swarm.deal(f"{kind} blow", blows))
+    hold, restraint = (_KEYS, 3) if kind == "keys" else (_LOCKS, 1)
+    signals = swarm.deal(f"{kind} signals", [*_SIGNALS, *[()] * 2 * (restraint - 1)])
+    return st.builds(
+        Held,
+        table=st.just(0),
+        hold=hold,
+        before=actions if leads else st.just(()),
+        after=actions,
+        commits=_COMMITS,
+        event=mostly(swarm.deal(f"{kind} end", [*_ENDS, *[None] * 5 * restraint]), None),
+        reloads=_reloads(swarm),
+        signals=most_of([st.just(signal) for signal in signals]),
+    )
 
 
-def _held(
-    swarm: Swarm,
-    table: int,
-    hold: SearchStrategy[Keys | Lock | Definition],
-    actions: SearchStrategy[tuple[Action, ...]],
-    blow: Event | None,
-) -> SearchStrategy[Action]:
-    event, reloads = mostly(blow, None), flag(swarm.has(0.3))
-    return st.builds(Held, st.just(table), hold, actions, actions, _COMMITS, event, reloads)
+def _reloads(swarm: Swarm) -> SearchStrategy[bool]:
+    return flag(swarm.has(0.3))
