@@ -1,4 +1,6 @@
 import hashlib
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
@@ -44,3 +46,18 @@ def test_the_install_command_is_printed_when_installing_fails(tmp_path, monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ToolError, match=r"sudo .*apt-get install .*default-jre-headless"):
         system.require("java")
+
+
+def test_two_runs_that_lack_a_program_install_it_once(tmp_path, monkeypatch):
+    installs = []
+
+    def install(missing):
+        installs.append(missing)
+        time.sleep(0.2)
+        (tmp_path / "flex").touch(0o755)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(system, "_install", install)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(system.require, ["flex", "flex"]))
+    assert installs == [["flex"]]

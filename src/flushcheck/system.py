@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 
+from flushcheck.cache import cache_dir, lock
 from flushcheck.errors import ToolError
 from flushcheck.processes import attempt, last_lines
 
@@ -33,9 +34,13 @@ def present(name: str) -> bool:
 
 def require(*programs: str) -> None:
     """Install any of these programs or Perl modules that is missing, or raise and say how to."""
-    missing = [program for program in programs if not present(program)]
-    if not missing:
-        return
+    # apt refuses a second installation, and a program appears before its package is ready.
+    with lock(cache_dir() / "packages"):
+        if missing := [program for program in programs if not present(program)]:
+            _install(missing)
+
+
+def _install(missing: list[str]) -> None:
     names = ", ".join(missing)
     if not shutil.which("apt-get"):
         raise ToolError(f"missing: {names}. Install with your system's package manager.")
