@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/flushcheck check $(if $(value PATCH),--patch "$$PATCH") $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 # mypy cannot follow the editable install's mapping of folders, so it checks an installed copy.
 lint: .venv/installed
