@@ -8,6 +8,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from flushcheck.postgres.log import Entry
+from flushcheck.postgres.positions import lsn_number
 
 _LOCAL_FIELDS = (
     (r'(origin )"pg_\d+(?:_\d+)?"', r'\1"pg_N"'),
@@ -19,11 +20,6 @@ _LOCAL_FIELDS = (
 )
 _REMOTE_XID = re.compile(r"(?m)^(processing remote data .* in transaction )(\d+)")
 _REMOTE_LSN = re.compile(r"(?m)^(processing remote data .*, finished at )([0-9A-F]+/[0-9A-F]+)")
-
-
-def lsn(text: str) -> int:
-    high, low = text.split("/")
-    return int(high, 16) << 32 | int(low, 16)
 
 
 @dataclass(frozen=True)
@@ -38,15 +34,15 @@ class Timeline:
     exact: bool
 
     def position(self, text: str, *, starts_record: bool = False) -> str:
-        step = bisect_left(self.step_ends, lsn(text) + starts_record)
+        step = bisect_left(self.step_ends, lsn_number(text) + starts_record)
         if step == len(self.step_ends):
             return "beyond the workload"
-        offset = lsn(text) - self.step_ends[step]
+        offset = lsn_number(text) - self.step_ends[step]
         return f"workload[{step}]" + (f"{offset:+} bytes" if self.exact and offset else "")
 
     def progress(self, text: str | None) -> str | None:
         """A standing subscription's origin starts out where an earlier case left it."""
-        return self.position(text) if text and lsn(text) > self.start else None
+        return self.position(text) if text and lsn_number(text) > self.start else None
 
     def transaction(self, xid: str) -> str:
         return f"#{int(xid) - self.first_xid + 1}"

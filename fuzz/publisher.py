@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.node import DDL_SESSION, Node
-from flushcheck.fuzz.normalise import Timeline, lsn
+from flushcheck.fuzz.normalise import Timeline
 from flushcheck.fuzz.replication import ADVANCE, create_publication, prepares
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.postgres.cluster import MARK, Settings
+from flushcheck.postgres.positions import lsn_number
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
 
@@ -44,7 +45,7 @@ class Publisher(Node):
 
     def start_timeline(self) -> None:
         self._first_xid, start = self.cluster.rows(_START)[0]
-        self._start, self._step_ends, self._mark = lsn(start), [], ""
+        self._start, self._step_ends, self._mark = lsn_number(start), [], ""
 
     def take(self, number: int, step: Step) -> None:
         end = self._step_ends[-1] if self._step_ends else self._start
@@ -55,7 +56,7 @@ class Publisher(Node):
             # Positions that subscribers report are those of transactions' ends.
             if self.is_idle(step.session):
                 position, self._mark = self.cluster.rows(_END)[0]
-                end = lsn(position)
+                end = lsn_number(position)
         self._step_ends.append(end)
 
     def mark(self) -> str:

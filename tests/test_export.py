@@ -130,13 +130,13 @@ def test_a_timeline_shows_the_batch_of_a_transaction_that_failed(faulty):
 def test_every_kind_of_step_does_in_both_languages_what_it_does_in_the_testbed(faulty):
     testbed, base, _ = faulty
     steps = []
-    events = ["terminate", "cancel", "disconnect", "restart_publisher", "crash"]
-    for first, event in zip(range(10, 60, 10), events, strict=True):
+    events = ["terminate", "cancel", "cancel terminate disconnect", "restart_publisher", "crash"]
+    for first, in_a_row in zip(range(10, 60, 10), events, strict=True):
         steps += [
             locally(f"BEGIN; INSERT INTO t VALUES ({first + 2})"),
             f"INSERT INTO t SELECT generate_series({first}, {first + 3})",
             {"query": "SELECT count(*) FROM t", "session": 2},
-            {"event": event},
+            *({"event": event} for event in in_a_row.split()),
             locally("ROLLBACK"),
         ]
     case = scenario(
@@ -164,7 +164,7 @@ def test_every_kind_of_step_does_in_both_languages_what_it_does_in_the_testbed(f
     assert len(test.expected["rows of t on the cascade"].split()) == 21
     answers = [test.expected[step] for step in seen.answers]
     assert answers == ["1", "5", "9", "13", "17", "(failed) 22012 division by zero"]
-    assert "Key (id)=(5)" in test.expected["the first error before workload[28]"]
+    assert "Key (id)=(5)" in test.expected["the first error before workload[30]"]
     status, output = base.prove(test.text("tap"))
     assert status == 0, output
 

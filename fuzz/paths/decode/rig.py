@@ -9,10 +9,10 @@ from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.paths.decode.lookups import Lookups
 from flushcheck.fuzz.paths.decode.plugins import Plugin, plugins
 from flushcheck.fuzz.paths.decode.scenario import DecodeScenario
-from flushcheck.fuzz.paths.wal.positions import lsn_number, lsn_text
 from flushcheck.fuzz.paths.wal.rig import Reader, WalRig, run_step
 from flushcheck.fuzz.scenario import Statement
 from flushcheck.fuzz.sql_rig import Server
+from flushcheck.postgres.positions import lsn_number, lsn_text
 
 _PUBLICATIONS = "SELECT string_agg(quote_ident(pubname), ',') FROM pg_publication"
 _CREATE_SLOT = "SELECT pg_create_logical_replication_slot(%s, %s, false, %s)"

@@ -11,7 +11,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 
-from flushcheck.fuzz.paths.wal.positions import lsn_text
+from flushcheck.postgres.positions import lsn_text
 
 # PageHeaderData, without pd_checksum and pd_prune_xid.
 _HEADER = struct.Struct("=II2xHHHHH4x")

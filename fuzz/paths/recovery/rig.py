@@ -12,10 +12,10 @@ from pathlib import Path
 from flushcheck.fuzz.observation import Observation, Row
 from flushcheck.fuzz.paths.recovery.observe import LOBBY, recovered, standby_view
 from flushcheck.fuzz.paths.recovery.scenario import RecoveryScenario
-from flushcheck.fuzz.paths.wal.positions import lsn_number
 from flushcheck.fuzz.paths.wal.rig import Reader, WalRig, run_step
 from flushcheck.fuzz.sql_rig import Server
 from flushcheck.postgres.cluster import Cluster
+from flushcheck.postgres.positions import lsn_number
 from flushcheck.postgres.scratch import Scratch
 from flushcheck.postgres.subject import Builds
 from flushcheck.postgres.waiting import wait_until

@@ -101,8 +101,9 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
         tested[0] = f"{plural(results.behaviours, 'behaviour')} of the spec and {tested[0]}"
     if results.fuzzing_seconds:
         cases = plural(results.cases, "generated case")
-        checked = f"{results.model_checked:,} also checked against the model"
-        tested.insert(0, f"{cases} in {results.fuzzing_seconds:.0f} s ({checked})")
+        checked = f" ({results.model_checked:,} also checked against the model)"
+        timed = f"{cases} in {results.fuzzing_seconds:.0f} s"
+        tested.insert(0, timed + checked if results.model_checked else timed)
     joint = ", " if results.behaviours else " and "
     lines = [f"{headline} Compared {joint.join(tested)}.", *_batches(results), *_reasons(results)]
     if results.tally:
