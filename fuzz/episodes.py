@@ -173,8 +173,11 @@ class Long:
     """Longer and longer transactions, with the worker's memory measured after each."""
 
     def write(self, script: Script) -> None:
-        quick = [n for n, table in enumerate(script.tables) if not table.table.plan.reads_rows]
-        tables = list(map(script.table, quick))
+        plans = [state.table.plan for state in script.tables]
+        quick = [number for number, plan in enumerate(plans) if not plan.reads_rows]
+        # Rows go to the tables in turn, so one that goes singly or fails would decide for all.
+        inert = [number for number in quick if plans[number].is_inert]
+        tables = list(map(script.table, inert or quick))
         if not tables:
             return
         script.reversible = False

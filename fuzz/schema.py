@@ -134,6 +134,12 @@ class TablePlan:
         return self.reads_rows or any(feature.has_user_code for feature in self.features)
 
     @cached_property
+    def is_inert(self) -> bool:
+        """Inserting has no side effect, and depends on no one's rights."""
+        has_owner = any(feature.for_each_relation for feature in self.features)
+        return not (self.has_user_code or self.draws_from_a_sequence or has_owner)
+
+    @cached_property
     def reads_rows(self) -> bool:
         routes = bool(self.partitioning and self.partitioning.prelude)
         return routes or any(feature.reads_rows for feature in self.features)
