@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 from email.message import EmailMessage
 
 import pytest
@@ -114,6 +115,13 @@ def test_a_series_applies_in_order_from_a_folder_or_a_mailbox(apply, toy_source,
 def test_a_bad_patch_is_refused_with_its_cause(apply, content, complaint):
     with pytest.raises(PatchError, match=complaint):
         apply(content)
+
+
+def test_a_patch_names_the_file_that_held_it_as_it_was_saved(tmp_path):
+    saved = gzip.compress((format_patch(DIFF) + format_patch(FOLLOW_UP)).encode())
+    (tmp_path / "v1.mbox.gz").write_bytes(saved)
+    files = [patch.file for patch in patches.read_patches([tmp_path])]
+    assert files == [("v1.mbox.gz", hashlib.sha256(saved).hexdigest())] * 2
 
 
 def test_only_files_known_to_be_the_subscribers_spare_the_publisher():

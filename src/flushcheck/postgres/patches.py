@@ -2,6 +2,7 @@
 
 import email
 import gzip
+import hashlib
 import io
 import re
 import zlib
@@ -23,6 +24,8 @@ _MAIL_HEADER = re.compile(rb"^(?:[\w-]+:.*\n(?:[ \t].*\n)*)+\n")
 class Patch:
     name: str
     diff: bytes
+    # The name and SHA-256 of the file that held it, as the user saved it.
+    file: tuple[str, str]
 
     @property
     def strip(self) -> int:
@@ -61,8 +64,8 @@ def _natural_order(name: str) -> str:
 def _read(path: Path) -> list[Patch]:
     try:
         with path.open("rb") as file:
-            text = _plain(file.read(MAX_PATCH_BYTES + 1))
-        bodies = list(_bodies(text))
+            saved = file.read(MAX_PATCH_BYTES + 1)
+        bodies = list(_bodies(_plain(saved)))
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise PatchError(f"cannot read patch {path}: {error}") from error
     diffs = [body for body in bodies if _FILE_HEADER.search(body)]
@@ -70,7 +73,8 @@ def _read(path: Path) -> list[Patch]:
         raise PatchError(f"{path} is a context diff; convert it with filterdiff --format=unified")
     if not diffs and "0000-cover-letter" not in path.name:
         raise PatchError(f"{path} holds no unified diff (in UTF-8 or ASCII)")
-    return [Patch(path.name, diff) for diff in diffs]
+    origin = path.name, hashlib.sha256(saved).hexdigest()
+    return [Patch(path.name, diff, origin) for diff in diffs]
 
 
 def _plain(data: bytes) -> bytes:
