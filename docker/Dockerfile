@@ -5,7 +5,8 @@ FROM ${BASE}
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         bison build-essential bzip2 ca-certificates default-jre-headless flex gdb git \
-        libipc-run-perl maven perl python3-venv
+        libicu-dev libipc-run-perl liblz4-dev libzstd-dev maven perl pkg-config python3-venv \
+        zlib1g-dev
 
 # The user's id should be that of the host's user who owns the output folder.
 ARG USER_ID=1000

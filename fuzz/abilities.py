@@ -10,6 +10,11 @@ from flushcheck.postgres.sides import may_change_the_sender
 from flushcheck.postgres.subject import Builds
 
 _AMCHECK = "SELECT true FROM pg_extension WHERE extname = 'amcheck'"
+_LIBRARIES = """
+SELECT 'icu' FROM pg_collation WHERE collname = 'und-x-icu' UNION ALL
+SELECT method FROM pg_settings, unnest(enumvals) method
+WHERE name = 'wal_compression' AND method IN ('lz4', 'zstd')
+"""
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Abilities:
     limits: tuple[Limit, ...] = ()
     has_amcheck: bool = True
     patched_publisher: bool = False
+    # Those of "icu", "lz4" and "zstd" that both builds have.
+    libraries: frozenset[str] = frozenset()
 
     @property
     def gaps(self) -> list[str]:
@@ -37,7 +44,12 @@ def probe(rig: Rig[Any], builds: Builds) -> Abilities:
         limits=added_limits(base, candidate),
         has_amcheck=all(cluster.value(_AMCHECK) for cluster in (base, candidate)),
         patched_publisher=may_change_the_sender(builds.changed_files),
+        libraries=_libraries(base) & _libraries(candidate),
     )
+
+
+def _libraries(cluster: Cluster) -> frozenset[str]:
+    return frozenset(name for (name,) in cluster.rows(_LIBRARIES))
 
 
 def _major(cluster: Cluster) -> int:

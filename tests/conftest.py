@@ -63,6 +63,7 @@ def toy_source(tmp_path, monkeypatch):
         "src/backend/one.c": "".join(f"line {number}\n" for number in range(1, 31)),
         "src/backend/two.c": "two\n",
         **{f"{folder}/Makefile": "all install:\n" for folder in EXTENSIONS},
+        "contrib/Makefile": "SUBDIRS = $(notdir $(patsubst %/,%,$(wildcard */)))\n",
         "Makefile": (
             "abs_top_builddir := $(CURDIR)\n"
             "all: src/backend/one.o src/backend/two.o\n"

@@ -8,32 +8,43 @@ from flushcheck.cache import cache_dir, lock
 from flushcheck.errors import ToolError
 from flushcheck.processes import attempt, last_lines
 
+# By their names for pkg-config.
+LIBRARIES = {
+    "icu-i18n": "libicu-dev",
+    "liblz4": "liblz4-dev",
+    "libzstd": "libzstd-dev",
+    "zlib": "zlib1g-dev",
+}
 _DEBIAN_PACKAGES = {
     "bison": "bison",
     "bzip2": "bzip2",
     "cc": "build-essential",
     "chromium": "chromium",
     "flex": "flex",
-    "gcov": "build-essential",
     "gdb": "gdb",
     "git": "git",
     "java": "default-jre-headless",
     "make": "make",
     "mvn": "maven",
+    "objdump": "binutils",
     "perl": "perl",
+    "pkg-config": "pkg-config",
     "prove": "perl",
     "IPC::Run": "libipc-run-perl",
+    **LIBRARIES,
 }
 
 
 def present(name: str) -> bool:
     if "::" in name:
         return attempt(["perl", f"-M{name}", "-e", ""])[0] == 0
+    if name in LIBRARIES:
+        return attempt(["pkg-config", "--exists", name])[0] == 0
     return shutil.which(name) is not None
 
 
 def require(*programs: str) -> None:
-    """Install any of these programs or Perl modules that is missing, or raise and say how to."""
+    """Install any of these programs, libraries or Perl modules that is missing, or say how to."""
     # apt refuses a second installation, and a program appears before its package is ready.
     with lock(cache_dir() / "packages"):
         if missing := [program for program in programs if not present(program)]:

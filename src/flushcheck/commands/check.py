@@ -30,7 +30,6 @@ from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.search import Search
 from flushcheck.fuzz.testbed import Testbed
 from flushcheck.postgres.build import PROFILES
-from flushcheck.postgres.coverage import changed_lines
 from flushcheck.postgres.patches import series_files
 from flushcheck.postgres.subject import Sources
 from flushcheck.report import files
@@ -113,9 +112,6 @@ def run(options: Namespace) -> int:
                 run.results.cut_short = "the run was interrupted"
             except (FlushcheckError, OSError) as error:
                 run.results.cut_short = str(error)
-            if options.profile == "coverage" and isinstance(subject, Sources):
-                counts = rig.folder.coverage_counts
-                run = replace(run, coverage=changed_lines(subject, builds.candidate, counts))
             if since:
                 since.settle(run.results)
             # Saved now, in case what follows is cut short.

@@ -15,13 +15,14 @@ from flushcheck import system
 from flushcheck.cache import cache_dir, in_use
 from flushcheck.errors import FlushcheckError
 from flushcheck.fuzz.behaviours.sources import covering_behaviours
+from flushcheck.postgres import build
 from flushcheck.postgres.download import DEFAULT_MAJOR, release_tarball
 from flushcheck.postgres.scratch import scratch
 from flushcheck.spec.jar import tlc_jar
 from flushcheck.timeline.counterexample import explain_all
 
 _State = Literal["ok", "note", "PROBLEM"]
-_NEEDED = ("git", "bzip2", "cc", "make", "bison", "flex", "perl", "java")
+_NEEDED = ("git", "bzip2", *build.NEEDED, "java")
 _OPTIONAL = {"gdb": "backtraces", "IPC::Run": "running TAP tests"}
 # A build tree and a few installations.
 _ROOM = 10**9

@@ -10,7 +10,7 @@ from typing import Any
 
 from flushcheck import system
 from flushcheck.postgres import trees
-from flushcheck.postgres.build import COVERAGE_NOTES
+COVERAGE_NOTES = "coverage"
 from flushcheck.postgres.subject import Sources
 from flushcheck.processes import run
 

@@ -56,11 +56,12 @@ class Sources:
     description: str
 
     def builds(self, profile: str, listener: Listener) -> Builds:
+        changed = tuple(trees.changed_files(self.base, self.candidate))
         return Builds(
-            build(self.base, self.base, profile, listener),
-            build(self.candidate, self.base, profile, listener),
+            build(self.base, self.base, profile, listener, changed),
+            build(self.candidate, self.base, profile, listener, changed),
             self.description,
-            tuple(trees.changed_files(self.base, self.candidate)),
+            changed,
         )
 
 
