@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 LINE_PREFIX = "[%b|%e] "
 NO_REASON = "the server went down without a message"
-_LINE = re.compile(r"^\[([^|\n]*)\|(\w{5})\] (\w+):  (.*(?:\n\t.*)*)", re.MULTILINE)
+# The severity given to a line without the prefix, such as a sanitizer's or MemoryContextStats'.
+STDERR = "STDERR"
+_LINE = re.compile(r"^(?:\[([^|\n]*)\|(\w{5})\] (\w+):  (.*(?:\n\t.*)*)|(.*\S.*))", re.MULTILINE)
 _FIELDS = {"DETAIL", "HINT", "CONTEXT", "QUERY", "STATEMENT", "LOCATION", "BACKTRACE"}
 
 
@@ -27,15 +29,23 @@ class Entry:
 
 def parse(log: str) -> list[Entry]:
     entries: list[dict[str, str]] = []
-    for process, sqlstate, label, text in _LINE.findall(log):
+    for process, sqlstate, label, text, raw in _LINE.findall(log):
         text = text.replace("\n\t", "\n")
-        if label not in _FIELDS:
+        if raw:
+            entries.append({"process": "", "severity": STDERR, "sqlstate": "", "message": raw})
+        elif label not in _FIELDS:
             entries.append(
                 {"process": process, "severity": label, "sqlstate": sqlstate, "message": text}
             )
         elif entries and label in ("DETAIL", "HINT", "CONTEXT"):
             entries[-1][label.lower()] = text
     return [Entry(**fields) for fields in entries]
+
+
+def written_out(log: str) -> str:
+    """Without a last line that the server is still writing."""
+    whole, newline, rest = log.rpartition("\n")
+    return whole + newline if rest.startswith("[") else log
 
 
 def crash_reason(log: str) -> str:
