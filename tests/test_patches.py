@@ -1,11 +1,19 @@
+import bz2
+import difflib
 import gzip
 import hashlib
+import io
+import lzma
+import tarfile
+import zipfile
 from email.message import EmailMessage
 
 import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
 
 from flushcheck.errors import PatchError
-from flushcheck.postgres import patches, subject
+from flushcheck.postgres import containers, patches, subject, trees
 from flushcheck.postgres.sides import may_change_the_sender
 
 DIFF = """\
@@ -50,7 +58,26 @@ def mail(attachment=None, encoding="quoted-printable"):
 
 
 PLAIN = DIFF.partition("\n")[2]
+NO_CONTEXT = DIFF.partition("@@")[0] + (
+    '@@ -2 +1,0 @@\n-line 2\n@@ -2,0 +2 @@\n+a = "é";\n@@ -21 +21 @@\n-line 21\n+changed\n'
+)
+
+
+def between(old, new):
+    return PLAIN.replace("a/src/", old).replace("b/src/", new).encode()
+
+
 SAVED_FORMS = {
+    "bzip2": bz2.compress(DIFF.encode()),
+    "xz": lzma.compress(DIFF.encode()),
+    "no context": NO_CONTEXT.encode(),
+    "folders that end in src": between("pg-src.orig/src/", "pg-src/src/"),
+    "a tree called src": between("src.orig/src/", "src/src/"),
+    "under /usr/src": between("/usr/src/pg.orig/src/", "/usr/src/pg/src/"),
+    "trees at two depths": between("../old/pg/src/", "./src/"),
+    "src.orig and src": between("src.orig/", "src/"),
+    "src and src.new": between("src/", "src.new/"),
+    "a diff shown in the message": format_patch(DIFF).replace("Why.", "  @@ -1 +1 @@").encode(),
     "crlf": DIFF.replace("\n", "\r\n").encode(),
     "bom": DIFF.encode("utf-8-sig"),
     "no final newline": DIFF.rstrip().encode(),
@@ -104,9 +131,15 @@ def test_a_series_applies_in_order_from_a_folder_or_a_mailbox(apply, toy_source,
         (DIFF[:-20], "corrupt patch"),
         ("Just words\n", "no unified diff"),
         (b"", "no unified diff"),
-        (DIFF.encode("utf-16"), "no unified diff"),
+        (DIFF.encode("utf-16"), "not text in UTF-8"),
+        (DIFF + "+one more\n", "line 9 of its text, miscounts"),
+        (f"Only in b/src/backend: new.c\n{PLAIN}", "new.c.*use diff -N"),
+        (f"{PLAIN}Binary files a/x and b/x differ\n", "git diff --binary"),
+        (DIFF + FOLLOW_UP.replace("--- ", " --- ").replace("\n", "\n "), "indented"),
+        (mail(DIFF.encode())[:-60], "cut short"),
+        (NO_CONTEXT.replace("\n", "\nindex 1234567..89abcde 100644\n", 1), "another version"),
         (gzip.compress(DIFF.encode())[:-9], "cannot read"),
-        (gzip.compress(bytes(patches.MAX_PATCH_BYTES + 1)), "larger than 32 MB"),
+        (gzip.compress(bytes(containers.MAX_BYTES + 1)), "larger than 32 MB"),
         ("*** a/x\n--- b/x\n***************\n*** 1,2 ****\n", "context diff"),
         (FOLLOW_UP.replace("-changed", "-line 21").replace("changed again", "line 21"), "nothing"),
     ],
@@ -115,6 +148,137 @@ def test_a_series_applies_in_order_from_a_folder_or_a_mailbox(apply, toy_source,
 def test_a_bad_patch_is_refused_with_its_cause(apply, content, complaint):
     with pytest.raises(PatchError, match=complaint):
         apply(content)
+
+
+def in_folder(members, path):
+    for name, data in members.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(data)
+
+
+def in_tar(compression):
+    def pack(members, path):
+        with tarfile.open(path, f"w:{compression}") as archive:
+            for name, data in members.items():
+                member = tarfile.TarInfo(f"v1/{name}")
+                member.size = len(data)
+                archive.addfile(member, io.BytesIO(data))
+
+    return pack
+
+
+def in_zip(members, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(f"v1/{name}", data)
+
+
+def in_mail(members, path):
+    message = EmailMessage()
+    message["Subject"] = "a series"
+    message.set_content("> @@ -1 +1 @@\n\nMended.\n")
+    for name, data in members.items():
+        encoding = "7bit" if data.startswith(b"From ") else "base64"
+        message.add_attachment(data, "application", "octet-stream", filename=name, cte=encoding)
+    path.write_bytes(b"From a@example.org Tue Jan  6 10:00:00 2026\n" + message.as_bytes())
+
+
+PACKINGS = {"folder": in_folder, "zip": in_zip, "mail": in_mail} | {
+    f"tar {compression}": in_tar(compression) for compression in ("", "gz", "bz2", "xz")
+}
+RENAME = """\
+diff --git a/src/backend/two.c b/src/backend/three.c
+similarity index 100%
+rename from src/backend/two.c
+rename to src/backend/three.c
+"""
+MODE = "diff --git a/src/backend/three.c b/src/backend/three.c\nold mode 100644\nnew mode 100755\n"
+SERIES = {
+    "README.txt": b"Apply these in order.\n",
+    "v1-11.patch.nocfbot": format_patch(MODE).encode(),
+    "v1-10.patch.xz": lzma.compress(RENAME.encode()),
+    "v1-9.patch.bz2": bz2.compress(FOLLOW_UP.encode()),
+    "v1-8.patch.gz": gzip.compress(DIFF.encode()),
+    "v1-0000-cover-letter.patch": f"Hello\n\nInterdiff against v0:\n{DIFF}".encode(),
+    "._v1-8.patch": b"\0\5\x16\7",
+    "speed.png": b"\x89PNG\r\n\x1a\n\0",
+}
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_every_member_of_a_series_is_applied_in_order(apply, toy_source, tmp_path, packing):
+    PACKINGS[packing](SERIES, tmp_path / "series")
+    tree = subject.patched(toy_source, [tmp_path / "series"], print).candidate
+    assert tree == apply(DIFF, FOLLOW_UP, RENAME, MODE) != apply(DIFF, FOLLOW_UP, RENAME)
+
+
+@pytest.mark.parametrize("packing", ["folder", "tar gz", "zip", "mail"])
+@pytest.mark.parametrize(
+    ("name", "data", "complaint"),
+    [
+        ("2.zst", b"\x28\xb5\x2f\xfd\x04\x58", "may hide a diff"),
+        ("2.txt", FOLLOW_UP.encode("utf-16"), "not text in UTF-8"),
+        ("2.patch", b"", "no unified diff"),
+        ("2.patch.gz", gzip.compress(b"Not found\n"), "no unified diff"),
+        ("2.xz", lzma.compress(FOLLOW_UP.encode())[:-9], "ended before"),
+        ("2.txt", b"21c21\n< changed\n---\n> again\n", "not unified"),
+        ("2.txt", FOLLOW_UP.replace("\n", "\x1b[m\n\x1b[1m").encode(), "coloured"),
+        ("2.html", f"<pre>\n{FOLLOW_UP}</pre>".encode(), "in HTML"),
+        ("old/2.patch", FOLLOW_UP.encode(), "own"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_member_that_cannot_be_applied_is_named(tmp_path, packing, name, data, complaint):
+    PACKINGS[packing]({"1.patch": DIFF.encode(), name: data}, tmp_path / "series")
+    with pytest.raises(PatchError, match=f"{name}.*{complaint}"):
+        patches.read_patches([tmp_path / "series"])
+
+
+def test_a_tar_file_that_ends_between_members_is_refused(tmp_path):
+    in_tar("")({"1.patch": DIFF.encode(), "2.patch": FOLLOW_UP.encode()}, tmp_path / "v1.tar")
+    (tmp_path / "v1.tar").write_bytes((tmp_path / "v1.tar").read_bytes()[:1024])
+    with pytest.raises(PatchError, match="cut short"):
+        patches.read_patches([tmp_path / "v1.tar"])
+
+
+def test_members_that_are_small_enough_cannot_add_up_without_limit(tmp_path):
+    picture = bytes(containers.MAX_BYTES)
+    in_zip({f"{number}.png": picture for number in range(4)}, tmp_path / "v1.zip")
+    with pytest.raises(PatchError, match="unpacks to more"):
+        patches.read_patches([tmp_path / "v1.zip"])
+
+
+def test_our_series_leaves_out_the_folders_of_other_paths():
+    names = [patch.name for patch in patches.read_patches([subject.OUR_SERIES])]
+    assert names == sorted(file.name for file in subject.OUR_SERIES.glob("*.patch"))
+
+
+LINES = st.lists(st.sampled_from(["a\n", "a\r\n", "\n", "-- a\n", "++ b\n"]), max_size=9)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(old=LINES, new=LINES, context=st.sampled_from([0, 1, 3]), saved_with_crlf=st.booleans())
+@example(old=[], new=["a\r\n", "b\n"], context=3, saved_with_crlf=False)
+@example(old=["a\n", "b\n"], new=["a\n", "c\n", "b\n"], context=0, saved_with_crlf=False)
+def test_a_diff_of_two_files_turns_one_into_the_other(
+    toy_source, tmp_path, old, new, context, saved_with_crlf
+):
+    def tree(lines):
+        (toy_source / "src/three.c").write_bytes("".join(lines).encode())
+        return trees.from_directory(toy_source)
+
+    diff = "".join(difflib.unified_diff(old, new, "a/src/three.c", "b/src/three.c", n=context))
+    (tmp_path / "p").write_bytes(diff.replace("\n", "\r\n" if saved_with_crlf else "\n").encode())
+    found = patches.read_patches([tmp_path / "p"]) if diff else []
+    assert trees.with_patches(tree(old), found) == tree(new)
+
+
+@pytest.mark.parametrize("save", [str.encode, lambda diff: mail(diff.encode())])
+def test_an_added_file_keeps_its_carriage_returns(apply, toy_source, save):
+    diff = "--- /dev/null\n+++ b/src/dos.csv\n@@ -0,0 +1,2 @@\n+a\r\n+b\n"
+    patched = apply(save(format_patch(diff)))
+    (toy_source / "src/dos.csv").write_bytes(b"a\r\nb\n")
+    assert patched == trees.from_directory(toy_source)
 
 
 def test_a_patch_names_the_file_that_held_it_as_it_was_saved(tmp_path):

@@ -1,100 +1,149 @@
-"""Reading patches as people save them: diffs, format-patch files, mails, gzip, CRLF."""
+"""Reading a series as people save it. Each file is read, plainly holds no diff, or is refused."""
 
-import email
-import gzip
 import hashlib
-import io
 import re
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from importlib.resources import files
+from pathlib import Path, PurePath
 
 from flushcheck.errors import PatchError
+from flushcheck.postgres import diffs
+from flushcheck.postgres.containers import DAMAGE, Unpacker, natural_order
+from flushcheck.postgres.diffs import FileDiff
 
-MAX_PATCH_BYTES = 32 * 2**20
-_SERIES_SUFFIXES = {".patch", ".diff", ".eml", ".mbox", ".txt", ".gz"}
-_FILE_HEADER = re.compile(rb"^(diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
-_CONTEXT_DIFF = re.compile(rb"^\*{15}.*\n\*\*\* \d", re.MULTILINE)
-_MAIL_START = re.compile(rb"^From \S+ +\w{3} \w{3} .*\d{4}\n", re.MULTILINE)
-_MAIL_HEADER = re.compile(rb"^(?:[\w-]+:.*\n(?:[ \t].*\n)*)+\n")
+OUR_SERIES = Path(str(files("flushcheck.patches")))
+_MAX_LAYERS = 12
+_NAMED_AS_DIFF = re.compile(r"(?i)\.(patch|diff)(\.(gz|bz2|xz|txt|no-?cfbot))*$")
+_COVER_LETTER = re.compile(r"(?i)cover.?letter|^(v\d+-)?0000\b")
+# Pictures, signatures, and what desktops and editors leave beside a file.
+_BYSTANDER = re.compile(
+    r"(?i)\._.*|\.DS_Store|Thumbs\.db|.*\.(png|jpe?g|gif|webp|pdf|ods|xlsx?|p7s|sig|pyc|swp)"
+)
+_CONTROL = re.compile(rb"[\x00-\x07\x0e-\x19]")
+_NO_DIFF = "it holds no unified diff (in UTF-8 or ASCII)"
+
+# The names of the members that lead to a text, from the outside in, and its diffs.
+_Found = tuple[tuple[str, ...], tuple[FileDiff, ...]]
 
 
 @dataclass(frozen=True)
 class Patch:
     name: str
-    diff: bytes
+    diffs: tuple[FileDiff, ...]
     # The name and SHA-256 of the file that held it, as the user saved it.
     file: tuple[str, str]
 
     @property
-    def strip(self) -> int:
-        """How many leading folders its paths have above PostgreSQL's top level."""
-        path = re.search(rb"^\+\+\+ (\S*?)\b(?:src|contrib|doc)/", self.diff, re.MULTILINE)
-        return path[1].count(b"/") if path else 1
-
-    def hunk_at(self, file: str, line: int) -> str:
-        """Name the hunk that starts at this line of the old file."""
-        for section in re.split(r"(?m)^\+\+\+ ", self.diff.decode(errors="replace"))[1:]:
-            if file in section.partition("\n")[0]:
-                for number, header in enumerate(re.findall(r"(?m)^@@ -.*? @@", section), start=1):
-                    if re.match(rf"@@ -{line}\b", header):
-                        return f"hunk {number} ({header})"
-        return f"the hunk at line {line}"
+    def diff(self) -> bytes:
+        return b"".join(each.header + each.body for each in self.diffs)
 
 
 def read_patches(paths: Iterable[Path]) -> list[Patch]:
-    """Read files in the order given, and the files of a folder in the order of their names."""
-    return [patch for path in paths for file in series_files(path) for patch in _read(file)]
+    """Read files in the order given, and those of a folder or archive by their names."""
+    given = list(paths)
+    # Our series has a folder for each path with patches of its own, which is asked for by name.
+    apart = {path.resolve() for path in (*given, *OUR_SERIES.iterdir()) if path.is_dir()}
+    patches = []
+    for path in given:
+        with _reading(f"cannot read patch {path}"):
+            found = _folder(path, apart) if path.is_dir() else _file(path)
+            if not found and not _COVER_LETTER.search(path.name):
+                raise ValueError(_NO_DIFF)
+        patches += found
+    return patches
 
 
 def series_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = [file for file in path.iterdir() if file.suffix.lower() in _SERIES_SUFFIXES]
-    if not files:
-        raise PatchError(f"{path} holds no {', '.join(sorted(_SERIES_SUFFIXES))} file")
-    return sorted(files, key=lambda file: _natural_order(file.name))
+    return list(_files_under(path, ())) if path.is_dir() else [path]
 
 
-def _natural_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+def _folder(folder: Path, apart: Collection[Path]) -> list[Patch]:
+    found = {}
+    for file in _files_under(folder, apart):
+        name = str(file.relative_to(folder))
+        with _reading(name):
+            if not file.is_file():
+                raise ValueError("it is not a regular file, or is a link to nothing")
+            found[name] = _file(file)
+    _require_one_folder(name for name, patches in found.items() if patches)
+    return [patch for patches in found.values() for patch in patches]
 
 
-def _read(path: Path) -> list[Patch]:
-    try:
-        with path.open("rb") as file:
-            saved = file.read(MAX_PATCH_BYTES + 1)
-        bodies = list(_bodies(_plain(saved)))
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise PatchError(f"cannot read patch {path}: {error}") from error
-    diffs = [body for body in bodies if _FILE_HEADER.search(body)]
-    if any(_CONTEXT_DIFF.search(body) for body in bodies):
-        raise PatchError(f"{path} is a context diff; convert it with filterdiff --format=unified")
-    if not diffs and "0000-cover-letter" not in path.name:
-        raise PatchError(f"{path} holds no unified diff (in UTF-8 or ASCII)")
-    origin = path.name, hashlib.sha256(saved).hexdigest()
-    return [Patch(path.name, diff, origin) for diff in diffs]
+def _files_under(folder: Path, apart: Collection[Path]) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: natural_order(entry.name)):
+        if not entry.is_dir():
+            yield entry
+        elif entry.name != ".git" and entry.resolve() not in apart:
+            yield from _files_under(entry, apart)
 
 
-def _plain(data: bytes) -> bytes:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_PATCH_BYTES + 1)
-    if len(data) > MAX_PATCH_BYTES:
-        raise ValueError(f"it is larger than {MAX_PATCH_BYTES // 2**20} MB")
-    data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    return data if data.endswith(b"\n") else data + b"\n"
+def _file(path: Path) -> list[Patch]:
+    unpacker = Unpacker()
+    saved = unpacker.read(path.open("rb"))
+    file = path.name, hashlib.sha256(saved).hexdigest()
+    return [
+        Patch(" in ".join([*reversed(members), path.name]), found, file)
+        for members, found in _named(path.name, saved, unpacker, 0)
+    ]
 
 
-def _bodies(text: bytes) -> Iterator[bytes]:
-    """Each mail's body and attachments, decoded; text that is no mail comes back whole."""
-    for mail in _MAIL_START.split(text):
-        if not _MAIL_HEADER.match(mail):
-            yield mail
+def _named(name: str, data: bytes, unpacker: Unpacker, layers: int) -> list[_Found]:
+    name = PurePath(name).name
+    if _BYSTANDER.fullmatch(name) and _CONTROL.search(data):
+        return []
+    found = _within(data, unpacker, layers)
+    if found and name.lower().endswith((".html", ".htm")):
+        raise ValueError("its diff is in HTML; save the patch as plain text")
+    if not found and _NAMED_AS_DIFF.search(name) and not _COVER_LETTER.search(name):
+        raise ValueError(_NO_DIFF)
+    return found
+
+
+def _within(data: bytes, unpacker: Unpacker, layers: int) -> list[_Found]:
+    if layers > _MAX_LAYERS:
+        raise ValueError(f"it is packed more than {_MAX_LAYERS} layers deep")
+    if (members := unpacker.members(data)) is None:
+        return _in_text(data)
+    found: list[_Found] = []
+    holders = []
+    for name, content in members:
+        if not name:
+            found += _within(content, unpacker, layers + 1)
             continue
-        parts = email.message_from_bytes(mail).walk()
-        for part in sorted(parts, key=lambda part: _natural_order(part.get_filename(""))):
-            payload = part.get_payload(decode=True)
-            # The HTML twin of a body repeats its diff, mangled.
-            if isinstance(payload, bytes) and part.get_content_type() != "text/html":
-                yield _plain(payload)
+        with _reading(name):
+            inner = _named(name, content, unpacker, layers + 1)
+        found += [((PurePath(name).name, *names), each) for names, each in inner]
+        holders += [name] if inner else []
+    _require_one_folder(holders)
+    return found
+
+
+def _in_text(data: bytes) -> list[_Found]:
+    if b"\0" not in data and (found := diffs.parse(data)):
+        return [((), found)]
+    if _CONTROL.search(data):
+        raise ValueError(
+            "it is not text in UTF-8 or ASCII, nor gzip, bzip2, xz, tar or zip, so it may hide a"
+            " diff; convert it, or take it out"
+        )
+    return []
+
+
+def _require_one_folder(names: Iterable[str]) -> None:
+    """Two folders may be two versions or two halves, and nothing says which."""
+    examples = list({PurePath(name).parent: name for name in names}.values())
+    if examples[1:]:
+        raise ValueError(
+            f"it has diffs in more than one folder, as {examples[0]} and {examples[1]};"
+            " give each folder or file that is wanted with a --patch of its own"
+        )
+
+
+@contextmanager
+def _reading(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (PatchError, *DAMAGE) as error:
+        raise PatchError(f"{place}: {error}") from error

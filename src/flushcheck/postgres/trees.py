@@ -15,6 +15,7 @@ from typing import NewType
 from flushcheck import system
 from flushcheck.cache import cached, sha256
 from flushcheck.errors import PatchError, ToolError, UsageError
+from flushcheck.postgres import diffs
 from flushcheck.postgres.patches import Patch
 from flushcheck.processes import attempt, last_lines, run
 
@@ -50,13 +51,29 @@ def with_patches(tree: Tree, patches: Sequence[Patch]) -> Tree:
     with _scratch_index() as index:
         _git(index, "read-tree", tree)
         for patch in patches:
-            file = index.with_name("patch")
-            file.write_bytes(patch.diff)
-            try:
-                _git(index, "apply", "--cached", "--whitespace=nowarn", f"-p{patch.strip}", file)
-            except ToolError as error:
-                raise PatchError(_rejection(patch, str(error))) from error
+            _apply(index, patch)
         return Tree(_git(index, "write-tree").strip())
+
+
+def _apply(index: Path, patch: Patch) -> None:
+    listed = _git(index, "ls-files", "--stage", "-z")
+    blobs = {name.encode(): blob for blob, name in re.findall(r" (\w+) 0\t([^\0]+)", listed)}
+    layout = diffs.layout(patch.diffs, blobs)
+    blind = [diff for diff in patch.diffs if diff.lacks_context]
+    for diff in blind:
+        if not blobs.get(layout.path(diff), diff.old_blob).startswith(diff.old_blob):
+            raise PatchError(
+                f"{patch.name} does not apply: it has no lines of context, and was made from"
+                f" another version of {layout.path(diff).decode()}. Make it without -U0"
+            )
+    file = index.with_name("patch")
+    file.write_bytes(b"".join(map(layout.text, patch.diffs)))
+    # Otherwise git takes a hunk without context to be at the file's end.
+    options = [f"-p{layout.strip}", *(["--unidiff-zero"] if blind else [])]
+    try:
+        _git(index, "apply", "--cached", "--whitespace=nowarn", *options, file)
+    except ToolError as error:
+        raise PatchError(_rejection(patch, layout, str(error))) from error
 
 
 def changed_files(old: Tree, new: Tree) -> list[str]:
@@ -117,9 +134,9 @@ def _require_postgres(directory: Path, name: str) -> None:
         raise UsageError(f"{name} is not PostgreSQL's source: it lacks configure or src/backend")
 
 
-def _rejection(patch: Patch, output: str) -> str:
+def _rejection(patch: Patch, layout: diffs.Layout, output: str) -> str:
     failed = re.findall(r"patch failed: (.+):(\d+)$", output, re.MULTILINE)
-    places = [f"{file}, {patch.hunk_at(file, int(line))}" for file, line in failed]
+    places = [f"{file}, {layout.hunk_at(patch.diffs, file, int(line))}" for file, line in failed]
     reasons = places or re.findall(r"^(?:error|fatal): (.*)", output, re.MULTILINE)
     return "\n  ".join([f"{patch.name} does not apply:", *reasons])
 
