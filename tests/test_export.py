@@ -9,7 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from flushcheck import system
-from flushcheck.export.scripts import perl_string, shell_string
+from flushcheck.export.program import Create, Start
+from flushcheck.export.scripts import perl_string, render, shell_string
 from flushcheck.export.standalone import evidence, standalone
 from flushcheck.faults.catalogue import catalogue, faulty_sources
 from flushcheck.fuzz.judge import suspect
@@ -62,15 +63,17 @@ class Developer:
     def prove(self, text):
         return self._suite.run_file(self._save("999_x.pl", text), self._settings(), 60, "prove")
 
-    def sh(self, text):
+    def sh(self, text, prefix=None, **environment):
         installation = self._cluster.installation
         options = self._folder.process_options(installation.prefix)
         options["env"] |= {
             "TEMP_CONFIG": str(self._settings()),
             "INITDB_TEMPLATE": str(installation.template),
             "TMPDIR": str(self._folder.root),
+            **environment,
         }
-        return attempt(["sh", self._save("x.sh", text), installation.prefix], **options)
+        prefix = installation.prefix if prefix is None else prefix
+        return attempt(["sh", self._save("x.sh", text), prefix], **options)
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +185,39 @@ def test_awkward_text_stays_text(faulty, flushcheck, tmp_path):
     for number in range(len(VALUES)):
         assert f"expect 'probes[{number}]' '{number + 1}'" in done.stdout
     assert base.sh(done.stdout.replace("🐘", "?", 1))[0] == 1
+
+
+def test_a_newline_in_a_name_or_an_awkward_folder_is_no_difference(faulty):
+    testbed, base, _ = faulty
+    table = '"a\n""b"'
+    create = f"CREATE TABLE {table} (id int PRIMARY KEY)"
+    case = Scenario(
+        format_version=1,
+        publisher_setup=[create],
+        subscriber_setup=[create, f"INSERT INTO {table} VALUES (2)"],
+        workload=[f"INSERT INTO {table} VALUES ({id_})" for id_ in (1, 2)],
+    )
+    testbed.restart_candidate({})
+    test = standalone(testbed, case, testbed.run(case, careful=True).base)
+    assert test.expected["the first error"].endswith("in transaction #2, finished at end 2")
+    keep = "-k'q \"a,b\\ $x:" + "long" * 30
+    for status, output in (base.sh(test.text("sh"), KEEP=keep), base.prove(test.text("tap"))):
+        assert status == 0, output
+    assert (testbed.folder.root / keep / "subscriber.log").exists()
+
+
+def test_a_script_runs_no_postgresql_but_that_of_its_prefix(faulty):
+    testbed, base, _ = faulty
+    script = render("sh", "", [Create("one", {}), Start("one")], {})
+    installed = testbed.base.cluster.installation.prefix / "bin"
+    path = f"{installed}:{os.defpath}"
+    partial = testbed.folder.root / "a:prefix"
+    (partial / "bin").mkdir(parents=True)
+    assert base.sh(script, "", PATH=path) == (2, "The prefix is empty.\n")
+    for program in ("postgres", "initdb", "psql", "pg_isready"):
+        assert base.sh(script, partial, PATH=path) == (2, f"Cannot find {partial}/bin/{program}.\n")
+        (partial / "bin" / program).symlink_to(installed / program)
+    assert base.sh(script, partial) == (0, "")
 
 
 @pytest.mark.parametrize(

@@ -40,13 +40,13 @@ def record(program: Program, like: Cluster, scratch: Scratch, patience: int) -> 
             hand_over(path)
         options = scratch.process_options(prefix)
         options["env"] |= {
-            "PATH": os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]]),
+            "PATH": os.environ["PATH"],
             "KEEP": str(kept),
             "INITDB_TEMPLATE": str(like.installation.template),
             "TEMP_CONFIG": str(settings),
             "PG_TEST_TIMEOUT_DEFAULT": str(patience),
         }
-        _, printed = attempt(["sh", script], signal="TERM", **options)
+        _, printed = attempt(["sh", script, prefix], signal="TERM", **options)
         files = {name: kept / f"check.{number}" for number, name in enumerate(names, start=1)}
         answers = {
             name: file.read_bytes().decode(errors="replace")

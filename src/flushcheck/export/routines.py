@@ -39,17 +39,19 @@ _HELD = """SELECT relid FROM pg_stat_subscription WHERE pg_blocking_pids(pid) &&
 _NO_WORKERS = """NOT EXISTS (
     SELECT FROM pg_stat_subscription WHERE pid IS NOT NULL UNION ALL
     SELECT FROM pg_stat_activity WHERE backend_type LIKE 'logical replication % worker')"""
-_LOG = r"""SELECT n, finish, entry
+# One line of a CONTEXT, though a table's name may have newlines.
+_REMOTE = "processing remote data (?:(?!processing remote data).)*"
+_LOG = rf"""SELECT n, finish, entry
 FROM regexp_split_to_table(
         regexp_replace(substr(pg_read_file(:'subscriber_log'), :log_start),
             '\n[^\t\n|]*\|\w+\] (DETAIL|HINT|QUERY|CONTEXT):', E'\n\t\\1:', 'g'),
         '\n(?!\t)') WITH ORDINALITY AS log (line, n),
-    substring(line, 'processing remote data [^\n]* in transaction (\d+)') AS xid,
-    substring(line, 'processing remote data [^\n]* finished at (\w+/\w+)') AS finish,
+    substring(line, '{_REMOTE} in transaction (\d+)') AS xid,
+    substring(line, '{_REMOTE} finished at (\w+/\w+)') AS finish,
     regexp_replace(line, '^[^|]*\|(\w+)\]', '\1') AS a,
-    regexp_replace(a, '(processing remote data [^\n]* in transaction )\d+',
+    regexp_replace(a, '({_REMOTE} in transaction )\d+',
         '\1#' || coalesce(xid::bigint - :first_xid + 1, 0)) AS b,
-    regexp_replace(b, '(processing remote data [^\n]*), finished at \w+/\w+',
+    regexp_replace(b, '({_REMOTE}), finished at \w+/\w+',
         CASE WHEN :shows_finish THEN '\1, finished at end ' ||
             (SELECT count(*) + 1 FROM unnest(:'ends'::pg_lsn[]) e WHERE e <= finish::pg_lsn)
         ELSE '\1' END) AS c,

@@ -7,7 +7,7 @@ from typing import Literal
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from psycopg import sql
 
-from flushcheck.export.program import Program
+from flushcheck.export.program import Copy, Program
 from flushcheck.postgres.cluster import Settings
 
 Format = Literal["tap", "sh"]
@@ -65,4 +65,6 @@ _TEMPLATES.filters |= {
 def render(form: Format, title: str, program: Program, expected: Mapping[str, str]) -> str:
     """`expected` has the output of each check, by its name."""
     template = _TEMPLATES.get_template(f"{form}.j2")
-    return template.render(title=title, program=program, expected=expected)
+    programs = ["postgres", "initdb", "psql", "pg_isready"]
+    programs += ["pg_basebackup"] if any(isinstance(each, Copy) for each in program) else []
+    return template.render(title=title, program=program, expected=expected, programs=programs)
