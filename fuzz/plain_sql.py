@@ -5,7 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from flushcheck.statements import Token, split, tokens
+from flushcheck.fuzz import dumps
+from flushcheck.fuzz.psql_input import server_tokens
+from flushcheck.statements import Token, split
 
 _DIRECTIVE = re.compile(r"--\s*@(\w*)\s*(.*?)\s*")
 _PLACE = re.compile(r"(?:(publisher|subscriber)\s*)?(\d+)?")
@@ -26,7 +28,8 @@ def fields(text: str) -> dict[str, Any]:
     found: dict[str, Any] = {"publisher_setup": [], "subscriber_setup": [], "workload": []}
     for directive, body in _parts(text):
         try:
-            _add(found, directive, ["".join(t.text for t in each) for each in split(body)])
+            statements = ["".join(token.text for token in each) for each in split(body)]
+            _add(found, directive, dumps.fitted(statements))
         except ValueError as error:
             raise ValueError(f"line {directive.line}: {error}") from error
     if not found["workload"]:
@@ -36,12 +39,10 @@ def fields(text: str) -> dict[str, Any]:
 
 def _parts(text: str) -> Iterator[tuple[Token, list[Token]]]:
     directive, body = Token("comment", "-- @title", 1), list[Token]()
-    for token in tokens(text):
+    for token in server_tokens(text, _DIRECTIVE):
         if token.kind == "comment" and _DIRECTIVE.fullmatch(token.text):
             yield directive, body
             directive, body = token, []
-        elif token.kind == "code" and token.text == "\\":
-            raise ValueError(f"line {token.line}: psql's backslash commands cannot be used")
         else:
             body.append(token)
     yield directive, body

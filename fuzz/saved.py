@@ -14,7 +14,7 @@ _HEADERS = re.compile(r"(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)+\n")
 _TOML_START = re.compile(r"^(format_version|title) *=", re.MULTILINE)
 _SQL_START = re.compile(r"^[ \t]*--[ \t]*@", re.MULTILINE)
 # Lines with nothing of TOML or SQL in them, and no keyword in capitals to begin with.
-_FAREWELL = re.compile(r"(?![A-Z]{3})[^=;\[\]{}()\"@]*")
+_FAREWELL = re.compile(r"(?![A-Z]{3})[^=;\[\]{}()\"@\\]*")
 
 
 def read_fields(path: Path) -> dict[str, Any]:

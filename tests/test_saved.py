@@ -1,9 +1,12 @@
 """Scenarios in plain SQL, and as editors and mail clients save them."""
 
+import re
+from collections import Counter
 from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
+from awkward import VALUES
 from hypothesis import given
 from hypothesis import strategies as st
 from psycopg import sql
@@ -12,6 +15,7 @@ from flushcheck.errors import ScenarioError
 from flushcheck.fuzz import plain_sql
 from flushcheck.fuzz.replay import load_all
 from flushcheck.fuzz.scenario import Scenario, load
+from flushcheck.processes import run
 from flushcheck.statements import for_psql, leaves_open
 
 EXAMPLE = Path(__file__).parent.parent / "examples/conflict.sql"
@@ -29,6 +33,7 @@ SCENARIO = Scenario(
     probes=["SELECT note FROM t WHERE id = 3"],
     subscription={"streaming": "on"},
 )
+DUMP_START = "SELECT pg_catalog.set_config('search_path', '', false);\n"
 TEXTS = {"s.sql": EXAMPLE.read_text(), "s.toml": SCENARIO.to_toml()}
 
 
@@ -116,6 +121,10 @@ def test_transaction_blocks_are_followed(text, was_open, is_open):
         ("-- @workload\nSELECT;\n-- @event enable\nSELECT", "line 3: say where this runs"),
         ("-- @workload\nSELECT 'a;\n", "line 2: ' is never closed"),
         ("-- @workload\n\\! date", "line 2: psql's backslash"),
+        ("-- @workload\nCOPY t FROM stdin;\n1\n-- @probes", "line 2: COPY FROM stdin needs"),
+        ("-- @workload\nCOPY t FROM stdin\n-- @probes", "line 2: COPY FROM stdin needs"),
+        ("-- @workload\nCOPY t FROM stdin;\n'\n\\.\n\\connect x", r"line 5: .* \\connect cannot"),
+        (f"-- @both\n{DUMP_START}CREATE SUBSCRIPTION s", "--no-subscriptions"),
         ("-- @both\nCREATE TABLE t ()", "no statement under"),
         ("-- @set workload = 1\n-- @workload\nSELECT", "workload cannot be set"),
         ("-- @set subscription.streaming = maybe\n-- @workload\nSELECT", "subscription.streaming"),
@@ -125,6 +134,59 @@ def test_a_mistake_is_named(tmp_path, text, complaint):
     (tmp_path / "bad.sql").write_text(text)
     with pytest.raises(ScenarioError, match=complaint):
         load(tmp_path / "bad.sql")
+
+
+def replicated(testbed, tmp_path, text):
+    (tmp_path / "case.sql").write_text(text)
+    seen = testbed.run(load(tmp_path / "case.sql"), careful=True).base
+    assert seen.error is None
+    return seen
+
+
+def test_copy_loads_the_rows_that_follow_it(testbed, tmp_path):
+    values = [*VALUES, "-- @probes", "'; $$ /* %s", "'" * 30_000, "🐘" * 40_000]
+    escapes = str.maketrans({"\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+    rows = [f"{number}\t{value.translate(escapes)}\n" for number, value in enumerate(values)]
+    text = (
+        f"-- @both\n{TABLE}\n-- @subscriber\nCOPY t FROM stdin;\n-1\t\\N\n\\.\n-- @workload\n"
+        f"COPY t (id, note) FROM stdin; -- small\n{''.join(rows[:-2])}\\.\n"
+        f"copy t from STDIN;\n{''.join(rows[-2:])}\\.\nCOPY t FROM stdin;\n\\.\n"
+        "COPY t FROM stdin CSV HEADER DELIMITER ';';\nid;note\n-2;\"a;\n\nb\"\n\\."
+    )
+    expected = [("-2", "a;\n\nb"), ("-1", None), *((str(n), v) for n, v in enumerate(values))]
+    assert replicated(testbed, tmp_path, text).tables["t"].rows == Counter(expected)
+
+
+DUMPED = """
+CREATE ROLE alice; CREATE ROLE "Bob's ""TO"" x"; CREATE ROLE carol; CREATE ROLE dan;
+CREATE SCHEMA app AUTHORIZATION alice;
+CREATE TABLE t (id serial PRIMARY KEY, note text);
+CREATE TABLE app.u (id int REFERENCES t);
+CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM app.u;';
+ALTER TABLE t OWNER TO alice;
+GRANT SELECT, INSERT ON t TO "Bob's ""TO"" x", pg_monitor;
+CREATE POLICY p ON t TO alice, carol USING (id IN (1, 2));
+ALTER DEFAULT PRIVILEGES FOR ROLE dan REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+"""
+
+
+def test_a_dump_of_a_schema_is_a_set_up(testbed, tmp_path):
+    server = testbed.base
+    server.reset()
+    server.spoil()
+    server.cluster.execute(DUMPED)
+    pg_dump = server.cluster.installation.prefix / "bin/pg_dump"
+    command = [pg_dump, "-s", "--exclude-schema=flushcheck", server.cluster.conninfo]
+    dump = run(command, **testbed.folder.process_options(pg_dump.parent.parent))
+    assert re.search(r"(?s)\\restrict .*set_config.*OWNER TO alice", dump)
+    probe = "SELECT relowner::regrole FROM pg_class WHERE relname = 't'"
+    text = (
+        f"-- @both\n{dump}-- @subscriber\nINSERT INTO t VALUES (7, 'local');\n"
+        f"-- @workload\nINSERT INTO t (note) VALUES ('sent');\n-- @probes\n{probe}"
+    )
+    seen = replicated(testbed, tmp_path, text)
+    assert seen.tables["t"].rows == Counter([("1", "sent"), ("7", "local")])
+    assert seen.probes[probe] == Counter([("alice",)])
 
 
 def test_a_folder_has_sql_scenarios_but_not_a_reports_scripts(tmp_path):

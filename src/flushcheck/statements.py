@@ -9,7 +9,7 @@ from flushcheck.errors import ScenarioError
 
 _TOKEN = re.compile(
     r"""(?P<comment> --[^\n\r]* | /\* )
-      | (?P<quoted> [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*+' | "[^"]*+"
+      | (?P<quoted> [eE]'(?:[^'\\]|\\.|'')*+' | '(?:[^']|'')*+' | "(?:[^"]|"")*+"
                   | (?P<tag> \$ (?:[^\W\d]\w*)? \$ ) .*? (?P=tag) )
       | (?P<unclosed> [eE]?' | " | \$ (?:[^\W\d]\w*)? \$ )
       | (?P<space> \s+ )
@@ -28,8 +28,8 @@ class Token:
     line: int
 
 
-def tokens(text: str) -> Iterator[Token]:
-    start, line = 0, 1
+def tokens(text: str, start: int = 0) -> Iterator[Token]:
+    line = 1 + text.count("\n", 0, start)
     while found := _TOKEN.match(text, start):
         end = _comment_end(text, start) if found[0] == "/*" else found.end()
         if found["unclosed"] or end is None:
