@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flushcheck.fuzz.limits import Limit, added_limits
+from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.rig import Rig
 from flushcheck.postgres.cluster import Cluster
 from flushcheck.postgres.sides import may_change_the_sender
@@ -34,9 +35,16 @@ class Abilities:
 
 
 def probe(rig: Rig[Any], builds: Builds) -> Abilities:
-    for node in (rig.base, rig.candidate):
+    """A candidate that cannot answer is taken to be like the base, and fails the first case."""
+
+    def beside_the_base(node: Node) -> Abilities:
         node.reset()
-    base, candidate = rig.base.cluster, rig.candidate.cluster
+        return _abilities(rig.base.cluster, node.cluster, builds)
+
+    return rig.ask(beside_the_base)
+
+
+def _abilities(base: Cluster, candidate: Cluster, builds: Builds) -> Abilities:
     return Abilities(
         base_version=base.value("SHOW server_version"),
         candidate_version=candidate.value("SHOW server_version"),

@@ -2,21 +2,16 @@
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 
-import psycopg
-
-from flushcheck.errors import ServerError
-from flushcheck.fuzz.node import StatementError, connection_lost
+from flushcheck.fuzz.failure import BASE_PATIENCE, Guard, Patience
 from flushcheck.fuzz.side import Side
-from flushcheck.postgres.log import Entry, crash_reason
-from flushcheck.postgres.waiting import wait_until
+from flushcheck.postgres.log import Entry
 
-_BASE_PATIENCE = 60.0
-# The candidate hangs if it needs this many times as long as the base, and the grace besides.
-_SLOWDOWN = 10
+# Seconds for the base's workers to get somewhere.
+_BASE_WAIT = 60.0
 
 
 @dataclass
@@ -24,7 +19,9 @@ class Lockstep:
     base: Side
     candidate: Side
     pool: ThreadPoolExecutor
-    grace: float
+    # For the candidate's workers to get somewhere, and for its servers to answer at all.
+    for_workers: Patience
+    for_answers: Patience
     backtrace: bool
 
     @property
@@ -38,66 +35,77 @@ class Lockstep:
 
     def in_turn(self, action: Callable[[Side], object], sides: Sequence[Side] = ()) -> None:
         """On the given sides or all live ones. For work too short to be worth a thread."""
+        start = time.monotonic()
         for side in sides or self.live:
-            if side.observation is None:
-                self._guarded(side, partial(action, side))
+            self._guarded(side, partial(action, side), start)
 
     def at_once(self, action: Callable[[Side], object]) -> None:
         self.together([(side, partial(action, side)) for side in self.live])
 
     def together(self, work: Sequence[tuple[Side, Callable[[], object]]]) -> None:
-        futures = [self.pool.submit(action) for _, action in work]
-        wait(futures)
-        # The base's failures come first, so that a bad scenario is never the candidate's fault.
-        for wanted in self.live:
-            for (side, _), future in zip(work, futures, strict=True):
-                if side is wanted:
-                    self._guarded(side, future.result)
+        start = time.monotonic()
+        futures = [(side, self.pool.submit(action)) for side, action in work]
+
+        def await_work(side: Side) -> list[Future[object]]:
+            wait(own := [future for worker, future in futures if worker is side])
+            return own
+
+        def finish(side: Side) -> None:
+            for future in await_work(side):
+                future.result()
+
+        try:
+            # The base's failures come first, so that a bad scenario is never the candidate's fault.
+            for side in self.live:
+                self._guarded(side, partial(finish, side), start)
+        finally:
+            # Work that nobody waits for any more must not run on into the next case.
+            for side, future in futures:
+                if not future.done():
+                    self._guard(side).run(partial(await_work, side), 0)
 
     def wait(self, done: Callable[[Side, float], bool]) -> None:
         """Wait for the base first: how long it takes tells how busy the machine is."""
         start = time.monotonic()
 
-        def wait_for(side: Side) -> None:
-            waited = 0 if self.base.observation else time.monotonic() - start
-            allowed = self.grace + _SLOWDOWN * waited
-            if not done(side, _BASE_PATIENCE if side is self.base else allowed):
+        def wait_for(side: Side, seconds: float) -> None:
+            if not done(side, seconds):
                 self.end(side, hang=side.subscriber.activity())
 
-        self.in_turn(wait_for)
+        for side in self.live:
+            seconds = _BASE_WAIT if side is self.base else self._allowed(self.for_workers, start)
+            self._guarded(side, partial(wait_for, side, seconds), start, seconds)
 
-    def _guarded(self, side: Side, action: Callable[[], object]) -> None:
-        try:
-            action()
-        except (ConnectionError, psycopg.Error, StatementError) as error:
-            if isinstance(error, ConnectionError) or (
-                isinstance(error, psycopg.Error) and connection_lost(error)
-            ):
-                self._crashed(side, error)
-            elif side is self.candidate:
-                self.end(side, error=Entry("", "ERROR", "XX000", str(error)))
-            elif isinstance(error, StatementError):
-                raise
-            else:
-                raise ServerError(
-                    f"the base refused one of the testbed's queries: {error}"
-                ) from error
+    def _allowed(self, patience: Patience, start: float) -> float:
+        """A base that has failed is no measure."""
+        base = self.base.observation
+        return patience.grace if base and (base.crash or base.hang) else patience.since(start)
 
-    def _crashed(self, side: Side, error: Exception) -> None:
-        nodes = (side.subscriber, side.publisher)
-        # A connection that was refused leaves no broken session, only a server on its way down.
-        wait_until(lambda: any(node.cluster.has_lost_a_session() for node in nodes), 10)
-        down = next((node for node in nodes if node.cluster.has_lost_a_session()), None)
-        if down is None or not down.cluster.went_down():
-            raise ServerError(f"lost a connection, though no server crashed: {error}") from error
-        reason = crash_reason(down.cluster.log())
-        backtrace = down.cluster.backtrace() if self.backtrace else ""
-        if down is side.subscriber:
-            self.end(side, crash=reason, backtrace=backtrace)
+    def _guard(self, side: Side) -> Guard:
+        link, is_candidate = side.link, side is self.candidate
+        clusters = [side.subscriber.cluster, side.publisher.cluster, link.downstream.standby]
+        if not link.downstream.cascaded.spoilt:
+            clusters.append(link.downstream.cascaded.cluster)
+        spared = side.publisher.cluster if is_candidate and link.shares_publisher else None
+        return Guard(clusters, is_candidate, self.backtrace, spared)
+
+    def _guarded(
+        self, side: Side, action: Callable[[], object], start: float, waits: float = 0
+    ) -> None:
+        if side.observation is not None:
+            return
+        seconds = BASE_PATIENCE if side is self.base else self._allowed(self.for_answers, start)
+        if (failure := self._guard(side).run(action, waits + seconds)) is None:
+            return
+        seen, down = failure.seen, failure.down
+        if down is not side.publisher.cluster:
+            self.end(
+                side, crash=seen.crash, hang=seen.hang, error=seen.error, backtrace=seen.backtrace
+            )
             return
         for other in self.live:
-            if other.publisher is down:
-                self.end(other, crash=f"publisher: {reason}", backtrace=backtrace)
+            if other.publisher is side.publisher:
+                self.end(other, crash=f"publisher: {seen.crash}", backtrace=seen.backtrace)
 
     def end(
         self,
@@ -112,6 +120,7 @@ class Lockstep:
         logged = replace(logged, error=error or logged.error, earlier=side.earlier)
         side.observation = replace(logged, crash=crash, hang=hang, backtrace=backtrace)
         side.subscriber.spoil()
+        side.link.downstream.cascaded.spoil()
         # A publisher that outlives its case can hold an open transaction or a stuck walsender.
         if not crash or all(other.publisher is not side.publisher for other in self.live):
             side.publisher.spoil()

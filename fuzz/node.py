@@ -31,8 +31,10 @@ SETTINGS: Settings = {
 _CASES_PER_DATA_DIRECTORY = 150
 # DDL fills a session's caches, which a server with assertions checks after every message.
 DDL_SESSION = -1
-# Out of disk, memory or files.
+# Out of disk, memory or files, or a failing disk.
 _RESOURCE_CLASSES = ("53", "58")
+# In those classes, but the statement's own doing: a setting's limit, or a wrong file name.
+_STATEMENTS_FAULT = ("53300", "53400", "58P")
 # A walsender that is still leaving keeps its slot until a later case.
 DROP_IDLE_SLOTS = (
     "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active"
@@ -48,6 +50,9 @@ class Node:
         self, name: str, installation: Installation, scratch: Scratch, settings: Settings
     ) -> None:
         self.cluster = Cluster(name, installation, scratch, {**SETTINGS, **settings})
+        # The rig sets this on the servers that run the candidate's build.
+        self.is_candidate = False
+        self._scratch = scratch
         self._cases_left = -1
         self._slot_numbers = count()
 
@@ -60,6 +65,8 @@ class Node:
         return self._cases_left < 0
 
     def reset(self, dump_core: bool = False) -> None:
+        if not self.spoilt and self.cluster.was_started and not self.cluster.running:
+            raise ConnectionError(f"the {self.cluster.name} went down after the last case")
         if self._cases_left > 0 and self.cluster.running:
             self._drop_everything()
             self.cluster.forget_recurring()
@@ -120,13 +127,25 @@ class Node:
     def _refusal(self, field: str, error: psycopg.Error) -> Exception:
         if self.cluster.session().broken or not self.cluster.running or connection_lost(error):
             return ConnectionError(str(error))
-        self.require_resources(error.sqlstate or "", str(error))
-        return StatementError(f"{field}: the {self.cluster.name} says: {error}")
+        self.require_resources(error.sqlstate or "", str(error), field)
+        return self._refused(field, str(error))
 
-    def require_resources(self, sqlstate: str, message: str) -> None:
-        """Two servers that fail alike for want of disk have not been compared."""
-        if sqlstate.startswith(_RESOURCE_CLASSES):
-            raise ServerError(f"the {self.cluster.name} is out of resources: {message}")
+    def _refused(self, field: str, message: str) -> StatementError:
+        return StatementError(f"{field}: the {self.cluster.name} says: {message}")
+
+    def require_resources(self, sqlstate: str, message: str, field: str = "workload") -> None:
+        """Two servers that fail alike for want of disk, or of a file, have not been compared.
+
+        The base has gone first, so unless the disk is full, the candidate's error is its own.
+        """
+        if not sqlstate.startswith(_RESOURCE_CLASSES):
+            return
+        self._scratch.require_room()
+        if self.is_candidate:
+            return
+        if sqlstate.startswith(_STATEMENTS_FAULT):
+            raise self._refused(field, message)
+        raise ServerError(f"the {self.cluster.name} is out of resources: {message}")
 
 
 def connection_lost(error: psycopg.Error) -> bool:

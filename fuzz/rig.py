@@ -1,18 +1,34 @@
 """The servers on which a path's scenarios run, as the engine sees them."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Generic, TypeVar
 
+from flushcheck.errors import ServerError
+from flushcheck.fuzz.compare import base_fault
+from flushcheck.fuzz.failure import BASE_PATIENCE, Guard, Patience
 from flushcheck.fuzz.node import Node
-from flushcheck.fuzz.observation import Outcome
+from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.scenario import AnyScenario
+from flushcheck.fuzz.shutdown import with_ending
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Scratch
 from flushcheck.postgres.subject import Builds
+from flushcheck.processes import last_lines
 
 S = TypeVar("S", bound=AnyScenario)
+T = TypeVar("T")
+# Seconds that a question may take the candidate, beyond ten times the base's.
+_GRACE = 20.0
+# A candidate that has never got through a case, and has outlasted full patience this often, gets
+# little from then on.
+_FULL_WAITS = 2
+_LITTLE_PATIENCE = Patience(1.0, slowdown=2)
+# A shutdown costs several cases, so generated ones end in it only this often.
+_SECONDS_PER_SHUTDOWN = 10.0
 
 
 class Rig(ABC, Generic[S]):
@@ -23,10 +39,19 @@ class Rig(ABC, Generic[S]):
     # A server of each build, to be asked what it can do.
     base: Node
     candidate: Node
+    # A question that the candidate has failed, and how, until a case has shown that.
+    _unanswered: Callable[[Node], object] | None = None
+    _unshown: Observation | None = None
+    _full_waits = 0
+    _has_got_through = False
+    _next_shutdown = 0.0
+    # From then on every case ends in a shutdown, so that the finding can be shrunk.
+    _failed_to_shut_down = False
 
     @abstractmethod
     def run(self, scenario: S, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         """A careful run has new servers to itself, and waits longer before it calls a hang.
+        It ends in a clean shutdown.
 
         Raises ScenarioError if the base refuses the scenario.
         """
@@ -38,6 +63,53 @@ class Rig(ABC, Generic[S]):
     def with_history(self, scenario: S) -> S | None:
         """The scenario that has just run, after any earlier ones whose state it took over."""
         return None
+
+    def ask(self, question: Callable[[Node], T]) -> T:
+        """Put it to the base and then to the candidate, between cases.
+
+        If the candidate fails, the base's answer stands in, and cases end in that failure for as
+        long as it comes again.
+        """
+        start, answers = time.monotonic(), []
+        guard = Guard([self.base.cluster], is_candidate=False)
+        if failure := guard.run(lambda: answers.append(question(self.base)), BASE_PATIENCE):
+            log = last_lines(self.base.cluster.log())
+            raise ServerError(f"{base_fault(failure.seen)}\n{log}")
+        if self._unanswered is None:
+            guard = Guard([self.candidate.cluster], is_candidate=True)
+            seconds = self._patience(_GRACE).since(start)
+            if failure := guard.run(lambda: answers.append(question(self.candidate)), seconds):
+                self._unanswered, self._unshown = question, failure.seen
+                self._full_waits += bool(failure.seen.hang)
+                self.candidate.spoil()
+                return answers[0]
+        return answers[-1]
+
+    def _patience(self, grace: float) -> Patience:
+        hopeless = self._full_waits >= _FULL_WAITS and not self._has_got_through
+        return _LITTLE_PATIENCE if hopeless else Patience(grace)
+
+    def _shutdown_is_due(self) -> bool:
+        if due := time.monotonic() >= self._next_shutdown:
+            self._next_shutdown = time.monotonic() + _SECONDS_PER_SHUTDOWN
+        return due
+
+    def _concluded(self, outcome: Outcome, careful: bool) -> Outcome:
+        """The last step of every case."""
+        if base_fault(outcome.base):
+            return outcome
+        if self._unanswered and not (outcome.candidate.crash or outcome.candidate.hang):
+            if self._unshown is None:
+                question, self._unanswered = self._unanswered, None
+                self._spoil()
+                self.ask(question)
+                self._spoil()
+            if self._unshown:
+                outcome = replace(outcome, candidate=with_ending(outcome.candidate, self._unshown))
+        self._unshown = None
+        self._full_waits += careful and bool(outcome.candidate.hang)
+        self._has_got_through |= not outcome.candidate.hang
+        return outcome
 
     @contextmanager
     def _one_case(self, careful: bool) -> Iterator[None]:

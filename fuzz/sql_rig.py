@@ -5,25 +5,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from threading import Event, Timer
 from typing import ClassVar, Self, TypeVar
 
-import psycopg
-
 from flushcheck.errors import ServerError
-from flushcheck.fuzz.node import Node, StatementError, connection_lost
+from flushcheck.fuzz.compare import base_fault
+from flushcheck.fuzz.failure import BASE_PATIENCE, Guard
+from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import SqlScenario
+from flushcheck.fuzz.shutdown import shut_down, with_ending
 from flushcheck.postgres.cluster import Settings
-from flushcheck.postgres.log import Entry, crash_reason
 from flushcheck.postgres.scratch import Installation, Scratch, scratch
 from flushcheck.postgres.subject import Builds
 
 S = TypeVar("S", bound=SqlScenario)
-_BASE_PATIENCE = 120.0
-# The candidate hangs if it needs this many times as long as the base, and the grace besides.
-_SLOWDOWN = 10
 _GRACE, _CAREFUL_GRACE = 5.0, 20.0
 
 
@@ -82,6 +78,8 @@ class SqlRig(Rig[S]):
         with scratch() as folder:
             rig = cls(builds, folder)
             try:
+                # The cases of some paths never have the candidate set up a server of its own.
+                rig.ask(Node.reset)
                 yield rig
             finally:
                 for server in rig.nodes:
@@ -92,6 +90,7 @@ class SqlRig(Rig[S]):
         prefix = self.builds.candidate if is_candidate else self.builds.base
         installation = self.folder.installation(prefix)
         server = Server(name, installation, self.folder, self.settings, self.extensions)
+        server.is_candidate = is_candidate
         self.nodes.append(server)
         if is_candidate:
             self._candidates.append(server)
@@ -103,7 +102,8 @@ class SqlRig(Rig[S]):
     def run(self, scenario: S, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         self.careful, self.backtrace = careful, backtrace
         with self._one_case(careful):
-            outcome = self.outcome(scenario)
+            outcome = self._shut_down(self.outcome(scenario))
+        outcome = self._concluded(outcome, careful)
         return replace(outcome, accepted=(*self.builds.accepted, *outcome.accepted))
 
     def restart_candidate(self, settings: Settings) -> None:
@@ -115,48 +115,46 @@ class SqlRig(Rig[S]):
         """The base goes first: how long it takes tells how busy the machine is."""
         start = time.monotonic()
         base = self.watched(self.base, observe)
-        grace = _CAREFUL_GRACE if self.careful else _GRACE
-        patience = grace + _SLOWDOWN * (time.monotonic() - start)
-        return Outcome(base, self.watched(self.candidate, observe, patience))
+        return Outcome(base, self.watched(self.candidate, observe, self._allowed(start)))
+
+    def _allowed(self, start: float) -> float:
+        return self._patience(_CAREFUL_GRACE if self.careful else _GRACE).since(start)
+
+    def _shut_down(self, outcome: Outcome) -> Outcome:
+        if base_fault(outcome.base) or outcome.candidate.crash or outcome.candidate.hang:
+            return outcome
+        if not (self.careful or self._failed_to_shut_down or self._shutdown_is_due()):
+            return outcome
+
+        def stop(server: Server) -> Observation:
+            return Observation(notices=shut_down([server], restart=not self.careful))
+
+        start = time.monotonic()
+        base = self.watched(self.base, stop)
+        candidate = self.watched(self.candidate, stop, self._allowed(start))
+        self._failed_to_shut_down |= base != candidate and not base_fault(base)
+        return replace(
+            outcome,
+            base=with_ending(outcome.base, base),
+            candidate=with_ending(outcome.candidate, candidate),
+            base_again=outcome.base_again and with_ending(outcome.base_again, base),
+        )
 
     def watched(
         self,
         server: Server,
         observe: Callable[[Server], Observation],
-        patience: float = _BASE_PATIENCE,
+        patience: float = BASE_PATIENCE,
     ) -> Observation:
-        """What `observe` returns, or else the crash or the hang that stopped it."""
-        overdue = Event()
-
-        def give_up() -> None:
-            overdue.set()
-            server.cluster.kill()
-
-        watchdog = Timer(patience, give_up)
-        watchdog.start()
-        try:
-            seen = observe(server)
-        except (ConnectionError, psycopg.Error, StatementError, ServerError) as error:
-            server.spoil()
-            hung = Observation(hang="no answer in time")
-            seen = hung if overdue.is_set() else self._failure(server, error)
-        finally:
-            watchdog.cancel()
-            watchdog.join()
-        return replace(seen, actor=self.actor)
-
-    def _failure(self, server: Server, error: Exception) -> Observation:
-        cluster = server.cluster
-        lost = isinstance(error, ConnectionError) or (
-            isinstance(error, psycopg.Error) and connection_lost(error)
-        )
-        if not cluster.running or (lost and cluster.went_down()):
-            backtrace = cluster.backtrace() if self.backtrace else ""
-            return Observation(crash=crash_reason(cluster.log()), backtrace=backtrace)
-        if isinstance(error, ServerError):
-            raise error
-        if server in self._candidates:
-            return Observation(error=Entry("", "ERROR", "XX000", str(error)))
-        if isinstance(error, StatementError):
-            raise error
-        raise ServerError(f"the base refused one of the testbed's queries: {error}") from error
+        """What `observe` returns, or else the crash, the hang or the error that stopped it."""
+        seen: list[Observation] = []
+        # It may be waiting for another server of its build.
+        others = [
+            n for n in self.nodes if n.is_candidate == server.is_candidate and n is not server
+        ]
+        guard = Guard([n.cluster for n in (server, *others)], server.is_candidate, self.backtrace)
+        if failure := guard.run(lambda: seen.append(observe(server)), patience):
+            for node in (server, *(other for other in others if not other.cluster.running)):
+                node.spoil()
+                node.cluster.stop()
+        return replace(failure.seen if failure else seen[0], actor=self.actor)

@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 from flushcheck.fuzz.case import Case
 from flushcheck.fuzz.compare import base_fault, first_difference
 from flushcheck.fuzz.downstream import Downstream
+from flushcheck.fuzz.interruptions import Events
 from flushcheck.fuzz.lockstep import Lockstep
-from flushcheck.fuzz.observation import Outcome
+from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.publisher import Publisher
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import Scenario, Step
+from flushcheck.fuzz.shutdown import shut_down, with_ending
 from flushcheck.fuzz.side import Link, Side
-from flushcheck.fuzz.stock import leader_lost_the_race, with_blame_settled
+from flushcheck.fuzz.stock import Try, with_blame_settled
 from flushcheck.fuzz.subscriber import Subscriber
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Scratch, scratch
@@ -23,8 +25,6 @@ from flushcheck.postgres.subject import Builds
 # Seconds that the candidate may lag before it is taken to hang.
 _GRACE = 3.0
 _CAREFUL_GRACE = 15.0
-# A crash that looks like a stock race, and comes this many times running, counts.
-_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Testbed(Rig[Scenario]):
         self.patched_publisher = Publisher("candidate publisher", candidate, folder)
         self.base = Subscriber("base subscriber", base, folder)
         self.candidate = Subscriber("candidate subscriber", candidate, folder)
+        self.patched_publisher.is_candidate = self.candidate.is_candidate = True
         self._downstream = {n: Downstream(n, base, folder) for n in (self.base, self.candidate)}
         self.nodes = [self.publisher, self.patched_publisher, self.base, self.candidate]
         self.nodes += [servers.cascaded for servers in self._downstream.values()]
@@ -67,7 +68,8 @@ class Testbed(Rig[Scenario]):
     def run(self, scenario: Scenario, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         """Run it on new tables and a new subscription."""
         self._standing = None
-        return self._run(scenario, None, careful, backtrace)
+        shuts_down = careful or self._failed_to_shut_down
+        return self._run(scenario, None, careful, backtrace, shuts_down)
 
     def with_history(self, scenario: Scenario) -> Scenario | None:
         joined = scenario.model_copy(update={"workload": (*self.history, *scenario.workload)})
@@ -79,22 +81,36 @@ class Testbed(Rig[Scenario]):
         `cleanup` is a promise that the workload changes no definition on the subscriber, and that
         these steps undo all else. Without it, nothing is left for the next scenario.
         """
-        return self._run(scenario, cleanup, careful=False, backtrace=False)
+        shuts_down = cleanup is None and self._shutdown_is_due()
+        return self._run(scenario, cleanup, False, False, shuts_down)
 
     def _run(
-        self, scenario: Scenario, cleanup: Sequence[Step] | None, careful: bool, backtrace: bool
+        self,
+        scenario: Scenario,
+        cleanup: Sequence[Step] | None,
+        careful: bool,
+        backtrace: bool,
+        shuts_down: bool,
     ) -> Outcome:
-        for _ in range(_TRIES):
-            outcome = self._run_once(scenario, cleanup, careful, backtrace)
+        def once(variant: Scenario) -> Try:
+            outcome = self._run_once(variant, cleanup, careful, backtrace, shuts_down)
             sides = (outcome.base, self.base), (outcome.candidate, self.candidate)
-            if not any(
-                seen.crash and leader_lost_the_race(node.cluster.log()) for seen, node in sides
-            ):
-                break
-        return replace(with_blame_settled(outcome), accepted=self.builds.accepted)
+            logs = (node.cluster.log() if seen.crash else "" for seen, node in sides)
+            return Try(replace(outcome, accepted=self.builds.accepted), *logs)
+
+        outcome = with_blame_settled(
+            lambda: once(scenario),
+            lambda: once(scenario.model_copy(update={"patched_publisher": False})),
+        )
+        return self._concluded(outcome, careful)
 
     def _run_once(
-        self, scenario: Scenario, cleanup: Sequence[Step] | None, careful: bool, backtrace: bool
+        self,
+        scenario: Scenario,
+        cleanup: Sequence[Step] | None,
+        careful: bool,
+        backtrace: bool,
+        shuts_down: bool,
     ) -> Outcome:
         with self._one_case(careful):
             standing = self._take_standing(scenario)
@@ -105,6 +121,9 @@ class Testbed(Rig[Scenario]):
             else:
                 case.set_up()
             outcome = case.run(leave_standing=cleanup is not None, thorough=careful)
+            if shuts_down and not any(link.subscriber.spoilt for link in links):
+                last = Case(scenario, self._lockstep(links, careful, backtrace))
+                outcome = self._shut_down(last, outcome, restart=not careful)
         alike = not (base_fault(outcome.base) or first_difference(outcome.base, outcome.candidate))
         if cleanup is not None and alike:
             history = (*self.history, *scenario.workload, *cleanup) if links[0].running else ()
@@ -116,9 +135,33 @@ class Testbed(Rig[Scenario]):
             return Outcome(base or outcome.base, candidate or outcome.candidate)
         return outcome
 
+    def _shut_down(self, case: Case, outcome: Outcome, restart: bool) -> Outcome:
+        sides = case.sides
+        # There should be workers and walsenders to stop. On a new slot they have nothing to redo.
+        if not (outcome.base.error or outcome.candidate.error):
+            case.hand_over(())
+            case.take_over()
+            sides.in_turn(lambda side: side.publisher.start_timeline(), sides.senders)
+            Events(sides).catch_up()
+
+        def stop(side: Side) -> None:
+            # A publisher waits for its subscriber's last reply, so it goes first.
+            own = [] if side.link.shares_publisher else [side.publisher]
+            notices = shut_down([*own, side.subscriber], restart)
+            side.observation = side.observation or Observation(notices=notices)
+
+        replace(sides, for_answers=sides.for_workers).at_once(stop)
+        base, candidate = sides.base.observation, sides.candidate.observation
+        assert base and candidate
+        self._failed_to_shut_down |= base != candidate and not base_fault(base)
+        return Outcome(with_ending(outcome.base, base), with_ending(outcome.candidate, candidate))
+
     def _lockstep(self, links: tuple[Link, Link], careful: bool, backtrace: bool) -> Lockstep:
-        grace = _CAREFUL_GRACE if careful else _GRACE
-        return Lockstep(Side(links[0]), Side(links[1]), self._pool, grace, backtrace)
+        for_workers = self._patience(_CAREFUL_GRACE if careful else _GRACE)
+        # Only the candidate's indexes are checked, and its server may be the only one to restart.
+        for_answers = self._patience(_CAREFUL_GRACE)
+        sides = Side(links[0]), Side(links[1])
+        return Lockstep(*sides, self._pool, for_workers, for_answers, backtrace)
 
     def _take_standing(self, scenario: Scenario) -> _Standing | None:
         standing, self._standing = self._standing, None

@@ -11,7 +11,7 @@ from test_testbed import CRASH, TABLE, TWO_ROWS, on, scenario
 
 from flushcheck.bench import harness
 from flushcheck.errors import ServerError
-from flushcheck.fuzz import testbed as testbed_module
+from flushcheck.fuzz import stock
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.judge import judge, suspect
@@ -81,7 +81,7 @@ def test_they_disagree_if_cleaning_up_is_left_out(unpatched, monkeypatch):
 
 
 def test_a_crash_that_persists_gets_past_the_retry_for_stock_races(testbed, monkeypatch):
-    monkeypatch.setattr(testbed_module, "leader_lost_the_race", lambda _: True)
+    monkeypatch.setattr(stock, "leader_lost_the_race", bool)
     case = scenario(*on("candidate", CRASH))
     assert suspect(case, testbed.run(case)).difference.kind is Kind.CRASH
 

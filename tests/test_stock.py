@@ -1,32 +1,93 @@
-"""Excusing stock PostgreSQL's crashes must excuse no others."""
+"""Excusing stock PostgreSQL's crashes must excuse no others, and must leave a record."""
 
+from dataclasses import replace
+
+import pytest
+
+from flushcheck.acceptance import Acceptance
+from flushcheck.fuzz.compare import base_fault, telling_difference
 from flushcheck.fuzz.observation import Observation, Outcome
-from flushcheck.fuzz.stock import leader_lost_the_race, with_blame_settled
+from flushcheck.fuzz.stock import TRIES, Try, leader_lost_the_race, with_blame_settled
 from flushcheck.postgres.log import Entry
 
-RACE = """\
-[logical replication parallel worker|42501] ERROR:  permission denied for table t
-[logical replication apply worker|55000] ERROR:  lost connection to the logical replication \
-parallel apply worker
-[postmaster|00000] LOG:  background worker "logical replication apply worker" (PID 7) was \
-terminated by signal 11: Segmentation fault
+LEADER = "[logical replication apply worker|{}] {}:  {}\n".format
+LOST = "[logical replication parallel worker|42501] ERROR:  permission denied for table t\n"
+LOST += LEADER("55000", "ERROR", "lost connection to the logical replication parallel apply worker")
+SEGFAULT = """[postmaster|00000] LOG:  background worker "logical replication apply worker" \
+(PID 7) was terminated by signal 11: Segmentation fault
 """
+ABORT = SEGFAULT.replace("11: Segmentation fault", "6: Aborted")
+RACE = LOST + SEGFAULT
 SPILL = 'publisher: TRAP: failed Assert("txn->final_lsn != InvalidXLogRecPtr"), File: "x.c"'
 
+FINE = Observation()
+STOPPED = Observation(error=Entry("", "ERROR", "23505", "conflict"))
+CRASHED = Observation(crash="terminated by signal 11: Segmentation fault")
+PASSES = Try(Outcome(FINE, FINE))
+DIFFERS = Try(Outcome(STOPPED, FINE))
+CANDIDATE_RACES = Try(Outcome(FINE, CRASHED), candidate_log=RACE)
+BASE_RACES = Try(Outcome(CRASHED, FINE), base_log=RACE)
+SPILLS = Try(Outcome(STOPPED, Observation(crash=SPILL)))
 
-def test_only_the_leaders_crash_after_losing_its_worker_is_retried():
+
+def settled(*tries, on_stock_publisher=PASSES):
+    return with_blame_settled(iter(tries).__next__, lambda: on_stock_publisher)
+
+
+def test_the_leaders_segfault_after_losing_its_worker_is_the_race():
+    disabled = LEADER("00000", "LOG", 'subscription "s" has been disabled because of an error')
     assert leader_lost_the_race(RACE)
-    assert not leader_lost_the_race(RACE.replace("lost connection", "something else"))
-    assert not leader_lost_the_race(RACE.replace('apply worker" (', 'parallel worker" ('))
+    assert leader_lost_the_race(LOST + disabled + SEGFAULT)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        RACE.replace("lost connection", "something else"),
+        RACE.replace('apply worker" (', 'parallel worker" ('),
+        LOST + 'TRAP: failed Assert("nrows == 0"), File: "worker.c", Line: 1, PID: 7\n' + ABORT,
+        LOST + ABORT,
+        LOST + SEGFAULT.replace("11: Segmentation fault", "9: Killed"),
+        LOST + LEADER("00000", "LOG", "logical replication apply worker has started") + SEGFAULT,
+        LOST + SEGFAULT.replace("apply worker", "launcher") + SEGFAULT,
+        SEGFAULT + LOST,
+    ],
+    ids=["error", "process", "assertion", "abort", "kill", "next leader", "second", "earlier"],
+)
+def test_no_other_crash_is_the_race(log):
+    assert not leader_lost_the_race(log)
+
+
+@pytest.mark.parametrize("crash", [CANDIDATE_RACES, SPILLS])
+def test_a_retried_crash_of_the_candidate_is_listed_unless_a_difference_follows(crash):
+    found = telling_difference(DIFFERS.outcome)
+    accepted = (Acceptance(kind=found.kind, summary=found.summary, reason="meant"),)
+    for then in (PASSES, Try(replace(DIFFERS.outcome, accepted=accepted))):
+        assert crash.outcome.candidate.crash in base_fault(settled(crash, then).base)
+    assert settled(crash, DIFFERS) == DIFFERS.outcome
+
+
+@pytest.mark.parametrize("crash", [CANDIDATE_RACES, SPILLS])
+def test_a_crash_that_keeps_coming_is_the_candidates(crash):
+    assert settled(*[crash] * TRIES) == crash.outcome
+
+
+def test_a_walsenders_crash_that_keeps_coming_is_the_bases_if_its_walsender_has_it_too():
+    stock = Try(Outcome(SPILLS.outcome.candidate, SPILLS.outcome.candidate))
+    assert SPILL in base_fault(settled(*[SPILLS] * TRIES, on_stock_publisher=stock).base)
+
+
+def test_the_bases_race_is_retried_but_not_past_a_crash_of_the_candidate():
+    assert settled(BASE_RACES, PASSES) == PASSES.outcome
+    both = replace(BASE_RACES, outcome=Outcome(CRASHED, Observation(crash="TRAP")))
+    assert settled(both, PASSES) == both.outcome
 
 
 def test_a_publishers_crash_is_excused_only_if_the_base_may_have_stopped_short_of_it():
-    stopped = Observation(error=Entry("", "ERROR", "23505", "conflict"))
-
     def excused(base, crash):
-        return with_blame_settled(Outcome(base, Observation(crash=crash))).base.crash is not None
+        return bool(settled(Try(Outcome(base, Observation(crash=crash))), PASSES).base.crash)
 
-    assert excused(stopped, SPILL)
-    assert excused(Observation(earlier=(Observation(),)), SPILL)
-    assert not excused(Observation(), SPILL)
-    assert not excused(stopped, SPILL.replace("final_lsn", "first_lsn"))
+    assert excused(STOPPED, SPILL)
+    assert excused(Observation(earlier=(FINE,)), SPILL)
+    assert not excused(FINE, SPILL)
+    assert not excused(STOPPED, SPILL.replace("final_lsn", "first_lsn"))

@@ -1,11 +1,17 @@
 """Child processes that cannot outlive flushcheck, even if it is killed with SIGKILL."""
 
+import math
+import os
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from signal import SIGKILL
 from typing import Any
 
 from flushcheck.errors import ToolError
+from flushcheck.postgres.waiting import wait_until
+from flushcheck.watchdog import time_limit
 
 # The watcher blocks on a pipe that only we hold open, so the kernel wakes it however we end.
 # It signals its own process group, whose id cannot be reused while the watcher is in it.
@@ -14,6 +20,9 @@ exec 3<&0 </dev/null
 (read -r _ <&3; kill -s "$0" 0) >/dev/null 2>&1 &
 exec "$@" 3<&-
 """
+
+# Seconds for a command to act on its signal, and then on the loss of its children.
+_TO_OBEY, _TO_CLEAR_UP = 1.0, 2.0
 
 Command = Sequence[str | Path]
 
@@ -35,16 +44,44 @@ def release(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def attempt(command: Command, **options: Any) -> tuple[int, str]:
-    """Run a command to its end; return its exit status and everything it printed."""
+def release_by_force(process: subprocess.Popen[bytes]) -> None:
+    """For a command that may be looping with its signals blocked, or have such children."""
+    assert process.stdin is not None
+    process.stdin.close()
+    for seconds, itself in ((_TO_OBEY, []), (_TO_CLEAR_UP, [process.pid])):
+        if wait_until(lambda: process.poll() is not None, seconds):
+            return
+        for pid in (*_children(process.pid), *itself):
+            with suppress(ProcessLookupError):
+                os.kill(pid, SIGKILL)
+    process.wait()
+
+
+def _children(parent: int) -> list[int]:
+    """A postmaster's each have a process group of their own."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, IndexError):
+            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == parent:
+                found.append(int(stat.parent.name))
+    return found
+
+
+def attempt(command: Command, seconds: float = math.inf, **options: Any) -> tuple[int, str]:
+    """Run a command to its end; return its exit status and everything it printed.
+
+    Raises TimeoutError if it had to be ended.
+    """
     process = spawn(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
     assert process.stdout is not None
     try:
-        with process.stdout:
-            output = process.stdout.read()
-        return process.wait(), output.decode(errors="replace")
+        with time_limit(seconds, lambda: release_by_force(process)) as limit, process.stdout:
+            output, status = process.stdout.read(), process.wait()
     finally:
         release(process)
+    if limit.overdue:
+        raise TimeoutError(f"{command[0]} did not end in {seconds:.0f} s")
+    return status, output.decode(errors="replace")
 
 
 def run(command: Command, **options: Any) -> str:

@@ -128,5 +128,4 @@ def _with_complaints(read: Reader, server: Server) -> Observation:
     warnings = Counter(entry for entry in entries if entry.severity == "WARNING")
     if not server.cluster.running:
         raise ConnectionError
-    server.cluster.stop()
     return replace(seen, notices=warnings)

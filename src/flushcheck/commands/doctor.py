@@ -96,10 +96,10 @@ def _cache() -> tuple[_State, str]:
 def _servers() -> tuple[_State, str]:
     try:
         with scratch() as folder:
-            folder.run(["touch", "probe"])
-            return "ok", f"servers keep their data in {folder.root.parent}"
+            folder.require_programs_from(cache_dir())
+            return "ok", f"servers keep their data in {folder.root.resolve().parent}"
     except (FlushcheckError, OSError) as error:
-        return "PROBLEM", f"servers have no place for their data: {error}"
+        return "PROBLEM", f"servers: {error}"
 
 
 def _core_files() -> tuple[_State, str]:

@@ -1,10 +1,13 @@
 """One PostgreSQL server on a private Unix socket."""
 
+import re
 import resource
+import select
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,16 +22,20 @@ from psycopg.rows import TupleRow
 
 from flushcheck.errors import ServerError
 from flushcheck.postgres.backtrace import backtrace
+from flushcheck.postgres.breakdown import BreakdownError, cause
 from flushcheck.postgres.log import LINE_PREFIX
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
-from flushcheck.processes import last_lines, release, spawn
+from flushcheck.processes import last_lines, release_by_force, spawn
 
 Connection = psycopg.Connection[TupleRow]
 Settings = Mapping[str, str | int]
 OLDEST_VERSION = 17
 MARK = "pg_logical_emit_message(false, 'mark', '', true)"
+_KEYWORDS = re.compile(r"[A-Z]+\b(?: [A-Z]+\b)?")
 _PATIENCE = 120
+# Seconds for a postmaster to notice a crash, and then for it to end.
+_TO_NOTICE, _TO_END = 2, 30
 
 
 def text_rows(result: PGresult) -> Iterator[tuple[str | None, ...]]:
@@ -74,6 +81,9 @@ class Cluster:
         # For each recurring query so far, the statement that runs it.
         self._calls: dict[str, str] = {}
         self._plan_numbers = count()
+        # What we are waiting for, in words that follow "no answer".
+        self.awaited = ""
+        self._shutting_down = False
 
     @property
     def running(self) -> bool:
@@ -97,6 +107,8 @@ class Cluster:
     def adopt(self, directory: Path, dump_core: bool = False) -> None:
         """Take a copy of a data directory as its own."""
         self.discard()
+        # A build whose initdb fails is broken, even if it is given another's files.
+        _ = self.installation.template
         self._scratch.run(["cp", "-a", directory, self.data])
         self._remove_locks()
         self._overrides = {}
@@ -107,7 +119,8 @@ class Cluster:
         self.discard()
         program = self.installation.prefix / "bin/pg_basebackup"
         options = ["--checkpoint=fast", "--wal-method=none", "--no-sync", "--no-manifest", "-R"]
-        self._scratch.run([program, *options, "-d", primary.conninfo, "-D", self.data])
+        command: list[str | Path] = [program, *options, "-d", primary.conninfo, "-D", self.data]
+        self._scratch.run_built(command, _PATIENCE)
         self._remove_locks()
 
     def _remove_locks(self) -> None:
@@ -123,6 +136,7 @@ class Cluster:
         limit = "unlimited" if most == resource.RLIM_INFINITY else str(most // 1024)
         script = f'ulimit -c {limit if self._dump_core else 0}; exec "$@"'
         self._log.write_bytes(b"")
+        self._shutting_down = False
         with self._log.open("ab") as log:
             self._process = spawn(
                 ["sh", "-c", script, "sh", prefix / "bin/postgres", "-D", self.data],
@@ -131,8 +145,13 @@ class Cluster:
                 stderr=log,
                 **self._scratch.process_options(prefix),
             )
-        if not wait_until(self._accepts_connections, _PATIENCE) or not self.running:
-            raise ServerError(f"the {self.name} did not start:\n{last_lines(self.log())}")
+        with self._awaiting("at start"):
+            answered = wait_until(self._accepts_connections, _PATIENCE)
+        if not (answered and self.running):
+            message = f"the {self.name} did not start:\n{last_lines(self.log())}"
+            if self.running:
+                raise BreakdownError(message, hang="no answer at start")
+            raise BreakdownError(message, crash=self.crash_reason())
         if (version := self.session().info.server_version // 10000) < OLDEST_VERSION:
             raise ServerError(f"the {self.name} is version {version}; {OLDEST_VERSION} is needed")
 
@@ -141,10 +160,34 @@ class Cluster:
             return self.session() is not None
         return not self.running
 
+    @contextmanager
+    def _awaiting(self, what: str) -> Iterator[None]:
+        self.awaited = what
+        try:
+            yield
+        finally:
+            self.awaited = ""
+
     def kill(self) -> None:
         """Shut down at once, which also frees any thread that waits on a session."""
-        if self._process is not None:
-            release(self._process)
+        if (process := self._process) is not None:
+            release_by_force(process)
+
+    def shut_down(self) -> str:
+        """Stop as `pg_ctl stop` does, with the sessions still open. Return what that logs."""
+        assert self._process is not None
+        self.finish()
+        before, self._shutting_down = len(self.log()), self.running
+        self._process.send_signal(signal.SIGINT)
+        with self._awaiting("to a fast shutdown"):
+            if not wait_until(lambda: not self.running, _PATIENCE):
+                message = f"the {self.name} did not shut down"
+                raise BreakdownError(message, hang=f"no answer {self.awaited}")
+        if self._process.returncode != 0:
+            message = f"the {self.name} crashed:\n{last_lines(self.log())}"
+            raise BreakdownError(message, crash=self.crash_reason())
+        self.stop()
+        return self.log()[before:]
 
     def stop(self) -> None:
         self.kill()
@@ -176,7 +219,8 @@ class Cluster:
 
     def execute(self, statement: str | sql.Composed, session: int = 0) -> psycopg.Cursor[TupleRow]:
         query = statement.encode() if isinstance(statement, str) else statement
-        return self.session(session).execute(query)
+        with self._awaiting(_to(statement if isinstance(statement, str) else "")):
+            return self.session(session).execute(query)
 
     def begin(self, statements: str) -> None:
         """Start on the statements. The next use of any session waits for them."""
@@ -186,9 +230,17 @@ class Cluster:
     def finish(self) -> None:
         if self._awaits_result:
             self._awaits_result = False
-            for result in list(iter(self._sessions[0].pgconn.get_result, None)):
+            for result in list(iter(self._next_result, None)):
                 if result.status == ExecStatus.FATAL_ERROR:
                     raise error_from_result(result)
+
+    def _next_result(self) -> PGresult | None:
+        """libpq's own wait would keep the watchdog's thread from running."""
+        link = self._sessions[0].pgconn
+        while link.is_busy():
+            select.select([link.socket], [], [])
+            link.consume_input()
+        return link.get_result()
 
     def results(self, statements: str, session: int = 0) -> list[PGresult]:
         """What each of the statements returns, unconverted."""
@@ -243,7 +295,7 @@ class Cluster:
         return str(self.value(f"SELECT {MARK}"))
 
     def log(self) -> str:
-        return self._log.read_text(errors="replace")
+        return self._log.read_text(errors="replace") if self._log.exists() else ""
 
     def clear_log(self) -> None:
         self._log.write_bytes(b"")
@@ -251,9 +303,37 @@ class Cluster:
     def has_lost_a_session(self) -> bool:
         return not self.running or any(session.broken for session in self._sessions.values())
 
+    def is_serving(self) -> bool:
+        try:
+            psycopg.connect(self.conninfo, connect_timeout=_TO_NOTICE).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
     def went_down(self) -> bool:
         """After a lost connection: whether the whole server is ending."""
-        return wait_until(lambda: not self.running, 30)
+        return not self.was_started or first_down([self], after_a_loss=True) is not None
+
+    def crash_reason(self) -> str:
+        return "in a fast shutdown: " * self._shutting_down + cause(self.log())
 
     def backtrace(self) -> str:
         return backtrace(self.installation.prefix / "bin/postgres", self.data)
+
+
+def first_down(clusters: Sequence[Cluster], after_a_loss: bool) -> Cluster | None:
+    """One that has ended unasked. A connection is lost a moment before its server is."""
+    started = [cluster for cluster in clusters if cluster.was_started]
+
+    def down() -> Cluster | None:
+        return next((cluster for cluster in started if not cluster.running), None)
+
+    unsure = after_a_loss and not wait_until(down, _TO_NOTICE)
+    if unsure and not all(cluster.is_serving() for cluster in started):
+        wait_until(down, _TO_END)
+    return down()
+
+
+def _to(statement: str) -> str:
+    words = _KEYWORDS.match(statement)
+    return f"to {words[0]}" if words else ""

@@ -10,6 +10,7 @@ from typing import Any
 
 from flushcheck import system
 from flushcheck.postgres import trees
+
 COVERAGE_NOTES = "coverage"
 from flushcheck.postgres.subject import Sources
 from flushcheck.processes import run
