@@ -1,34 +1,32 @@
-"""The copy and fdw paths: their contract, their servers, and the commands on them."""
+"""The copy and fdw paths: their servers, and the commands on them."""
 
 import json
 import subprocess
-from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from flushcheck.errors import ScenarioError
 from flushcheck.faults.catalogue import catalogue, faulty_sources
 from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.bulk import oracle
-from flushcheck.fuzz.bulk.contract import breach
 from flushcheck.fuzz.bulk.loads import Load, Plan, Way
 from flushcheck.fuzz.bulk.rig import ROW_BY_ROW
-from flushcheck.fuzz.bulk.target import Leaf, Target
+from flushcheck.fuzz.bulk.target import Leaf, Target, Trait, Trigger
+from flushcheck.fuzz.bulk.visibility import wrong_bits
+from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.judge import suspect
-from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.paths.copy import CopyScenario
+from flushcheck.fuzz.paths.fdw import FdwScenario
 from flushcheck.fuzz.replay import Stored, load_all, regressions_folder
 from flushcheck.fuzz.results import Verdict
 from flushcheck.fuzz.rigs import Rigs
 from flushcheck.fuzz.scenario import load
 from flushcheck.fuzz.swarm import Swarm
-from flushcheck.postgres.log import Entry
 from flushcheck.report import files
 from flushcheck.report.page import write_page
 from flushcheck.report.run import Run
@@ -36,42 +34,7 @@ from flushcheck.report.scripts import scripts
 
 BULK = ("copy", "fdw")
 EXAMPLES = Path(__file__).parent.parent / "examples"
-
-
-def failed(sqlstate, line, detail="", text=""):
-    context = f"COPY t, line {line}{text}" if line else ""
-    return Observation(error=Entry("", "ERROR", sqlstate, "refused", detail, "", context))
-
-
-@pytest.mark.parametrize(
-    ("singly", "batched", "allowed"),
-    [
-        (failed("23505", 2, text=': "2"'), failed("23505", 2), True),
-        (failed("23505", 2), failed("23514", 5), True),
-        (failed("23503", None, "k = 1"), failed("23503", None, "k = 2"), True),
-        (failed("23505", 2), failed("23505", 5), False),
-        (failed("23505", 5), failed("23514", 2), False),
-        (failed("23514", 2), failed("23505", 5), False),
-        (failed("23514", 2, text=': "2"'), failed("23514", 2), False),
-        (failed("23505", 2), failed("XX000", 5), False),
-        (failed("23505", 2), Observation(), False),
-        (Observation(), failed("23505", 2), False),
-    ],
-)
-def test_which_errors_the_contract_allows(singly, batched, allowed):
-    assert (not breach(singly, batched)) == allowed
-
-
-@given(st.lists(st.sampled_from(["[t0] 1", "[t0] 2", "[t1] 1", "[t1] 2"]), max_size=6), st.data())
-def test_notices_may_change_places_only_between_tables(notices, data):
-    def seen(order):
-        return Observation(answers={"load": Counter([("COPY",)])}, streams={"load": tuple(order)})
-
-    def by_table(order):
-        return [[notice for notice in order if table in notice] for table in ("t0", "t1")]
-
-    other = data.draw(st.permutations(notices))[data.draw(st.integers(0, 1)) :]
-    assert (not breach(seen(notices), seen(other))) == (by_table(notices) == by_table(other))
+PAIRS = "CREATE TABLE t (id int, v text)"
 
 
 @pytest.mark.parametrize("path", BULK)
@@ -166,6 +129,119 @@ def test_another_use_of_the_contract_is_accepted_and_shown(faulty):
     ]
 
 
+def planned(kind, plan, **fields):
+    return kind(format_version=1, setup=plan.setup, workload=plan.workload, **fields)
+
+
+def outcome_of(faulty, scenario, settings):
+    rig, _ = faulty.of(scenario.path)
+    with candidate_set(rig, settings):
+        return rig.run(scenario)
+
+
+PLAIN = Target(None, (Leaf(),))
+ONLY_THE_CANDIDATE = "current_setting('test.patched', true) = 'on'"
+
+
+def test_a_standby_shows_what_copy_logs_wrongly(faulty):
+    plan = Plan(PLAIN, (Load(Way.COPY, 3),))
+    unchecked = planned(CopyScenario, plan, settings={"wal_consistency_checking": ""})
+    rig, _ = faulty.of("copy")
+    with candidate_set(rig, catalogue("copy")["copy-logs-wrong-byte"].settings):
+        rows, page = (suspect(s, rig.run(s)) for s in (unchecked, planned(CopyScenario, plan)))
+    assert rows.outcome.base.tables == rows.outcome.candidate.tables
+    assert "standby: Rows differ in t" in rows.difference.summary
+    assert "inconsistent page found" in page.difference.summary
+    assert not rows.difference.accepted
+
+
+def test_the_visibility_map_is_held_to_its_pages(faulty):
+    scenario = planned(CopyScenario, Plan(PLAIN, (Load(Way.FROZEN, 3), Load(Way.COPY, 3))))
+    ended = outcome_of(faulty, scenario, catalogue("copy")["copy-keeps-all-visible"].settings)
+    assert ended.base.pages == {}
+    assert ended.candidate.pages == {"t block 0": "all-visible in the map, but not on the page"}
+    assert suspect(scenario, ended).difference.kind == "pages-differ"
+
+
+def test_bits_that_promise_too_much_are_named(faulty):
+    server = faulty.of("fdw")[0].base
+    server.reset()
+    server.spoil()
+    cluster = server.cluster
+    for statement in (f"{PAIRS}; INSERT INTO t SELECT generate_series(1, 300)", "VACUUM t"):
+        cluster.execute(statement)
+    assert wrong_bits(cluster) == {}
+    file = cluster.data / f"{cluster.value('SELECT pg_relation_filepath(%s)', 't')}_vm"
+    cluster.shut_down()
+    page = file.read_bytes()
+    assert page[24] == 0b01_01
+    file.write_bytes(page[:24] + bytes([0b01_10_11]) + page[25:])
+    cluster.start(ignore_checksum_failure="on")
+    assert wrong_bits(cluster) == {
+        "t block 0": "all-frozen, but has a row that is not frozen",
+        "t block 1": "all-frozen in the visibility map, but not all-visible",
+        "t block 2": "in the visibility map, but beyond the table's end",
+    }
+
+
+def test_only_after_row_triggers_are_free_and_returning_is_in_order(faulty):
+    leaves = (Leaf(before=Trigger.COUNTS, after=True), Leaf(batch_size=2))
+    target = Target("LIST", leaves, traits=frozenset({Trait.STATEMENT_TRIGGER}))
+    scenario = planned(FdwScenario, Plan(target, (Load(Way.RETURNING, 3),)))
+    streams = faulty.of("fdw")[0].run(scenario).base.streams
+    before, after, statement = streams["workload[0]"]
+    assert before.startswith("NOTICE for t0: BEFORE")
+    assert after.startswith("[t0] row 2")
+    assert statement == "NOTICE: in all: 3"
+    assert streams["RETURNING in workload[0]"] == ("(t1, 1, 1)", "(t0, 2, 2)", "(t1, 3, 3)")
+
+
+def test_what_only_the_candidate_or_its_remote_backend_says_is_compared(faulty):
+    plan = Plan(Target(None, (Leaf(batch_size=2),)), (Load(Way.INSERT, 2),))
+
+    def difference(raising):
+        trigger = (
+            "CREATE FUNCTION says() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN"
+            f" IF {ONLY_THE_CANDIDATE} THEN RAISE {raising}; END IF; RETURN NEW; END$$",
+            "CREATE TRIGGER says BEFORE INSERT ON r0 FOR EACH ROW EXECUTE FUNCTION says()",
+        )
+        case = FdwScenario(format_version=1, setup=(*plan.setup, *trigger), workload=plan.workload)
+        return suspect(case, rig.run(case))
+
+    rig, _ = faulty.of("fdw")
+    with candidate_set(rig, {"test.patched": "on"}):
+        warned, logged = difference("WARNING 'a leak'"), difference("LOG 'a note'")
+        refused = difference("wrong_object_type USING MESSAGE = 'no', DETAIL = 'a view'")
+    assert warned.difference.summary.endswith("Only the candidate logs WARNING: a leak")
+    assert logged.difference.summary.endswith("Only the candidate logs LOG: a note")
+    error = refused.outcome.candidate.error
+    assert (refused.difference.kind, refused.difference.accepted) == ("error-added", "")
+    assert (error.sqlstate, error.message, error.detail) == ("42809", "no", "a view")
+    assert "remote SQL command" in error.context
+
+
+def test_copy_loads_its_input_in_the_older_syntax_too(faulty):
+    step = {"sql": "COPY t FROM STDIN DELIMITER ';' CSV HEADER", "input": "SELECT 1, 'a;b'"}
+    scenario = CopyScenario(format_version=1, setup=(PAIRS,), workload=(step,))
+    assert faulty.of("copy")[0].run(scenario).base.tables["t"].rows == {("1", "a;b"): 1}
+
+
+@pytest.mark.parametrize("path", BULK)
+def test_libraries_are_used_only_if_the_builds_have_them(faulty, path, monkeypatch):
+    def drawn(abilities):
+        samples = paths.named(path).samples(Swarm(1), abilities)
+        return {each.scenario.to_toml(): each.scenario for each in islice(samples, 24)}
+
+    monkeypatch.setattr(Swarm, "adds", lambda _, chance: chance > 0)
+    rig, abilities = faulty.of(path)
+    words = "COMPRESSION lz4", "und-x-icu", *["wal_compression"] * (path == "copy")
+    assert not any(word in text for text in drawn(Abilities()) for word in words)
+    cases = drawn(abilities)
+    case = cases[min((text for text in cases if all(word in text for word in words)), key=len)]
+    ended = rig.run(case)
+    assert (base_fault(ended.base), suspect(case, ended)) == (None, None)
+
+
 def test_a_breach_of_the_contract_in_stock_is_the_bases_fault(faulty):
     results = faulty.replay(*load_all([EXAMPLES / "fdw-volatile-default.toml"]))
     assert results.verdict is Verdict.INCONCLUSIVE
@@ -180,11 +256,14 @@ def test_a_breach_of_the_contract_in_stock_is_the_bases_fault(faulty):
         ("SELECT 1", "nothing to compare"),
         ("INSERT INTO missing VALUES (1)", "does not exist"),
         ("BEGIN", "left open"),
+        ({"sql": "COPY t FROM STDIN", "input": "SELECT 1"}, "missing data for column"),
+        ({"sql": "TRUNCATE t; COPY t FROM PROGRAM 'true'"}, "nothing to compare"),
     ],
 )
 def test_a_workload_that_shows_nothing_is_refused(faulty, step, complaint):
+    scenario = CopyScenario(format_version=1, setup=(PAIRS,), workload=(step,))
     with pytest.raises(ScenarioError, match=complaint):
-        faulty.replay(Stored(Path("s.toml"), CopyScenario(format_version=1, workload=(step,))))
+        faulty.replay(Stored(Path("s.toml"), scenario))
 
 
 def test_a_report_holds_a_finding_and_the_paths_that_were_not_run(faulty, tmp_path):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from flushcheck.fuzz.bulk.statement import BulkStatement
 from flushcheck.fuzz.bulk.target import FORBIDDEN, UNREFERENCED, Target
-from flushcheck.fuzz.scenario import Statement
 
 _VIEW = "CREATE VIEW positive AS SELECT * FROM t WHERE id > 0 WITH CHECK OPTION"
 # TRUNCATE refuses a table with checks pending.
@@ -81,6 +81,7 @@ class Plan:
     target: Target
     steps: tuple[Load | Move, ...]
     in_transaction: bool = False
+    wal_compression: str | None = None
 
     @cached_property
     def loads(self) -> list[tuple[Load, list[Row]]]:
@@ -116,28 +117,30 @@ class Plan:
         return [*self.target.setup(sum(load.count for load, _ in self.loads)), *view]
 
     @property
-    def workload(self) -> list[Statement]:
+    def workload(self) -> list[BulkStatement]:
         steps, ways = list(self._statements()), {load.way for load, _ in self.loads}
         undoes = any(load.rolled_back for load, _ in self.loads)
         if self.in_transaction or undoes or Way.FROZEN in ways:
-            return [Statement(sql="BEGIN"), *steps, Statement(sql="COMMIT")]
+            return [BulkStatement(sql="BEGIN"), *steps, BulkStatement(sql="COMMIT")]
         return steps
 
-    def _statements(self) -> Iterator[Statement]:
+    def _statements(self) -> Iterator[BulkStatement]:
         loads = iter(self.loads)
         for step in self.steps:
             if isinstance(step, Move):
                 leaves = len(self.target.leaves)
                 update = f"UPDATE t SET p = abs(id) / {leaves} % {leaves} WHERE p = {step.leaf}"
-                yield Statement(sql=update + " RETURNING tableoid::regclass, id" * step.returning)
+                yield BulkStatement(
+                    sql=update + " RETURNING tableoid::regclass, id" * step.returning
+                )
                 continue
             query = self._query(*next(loads))
             before = ["SAVEPOINT s"] * step.rolled_back + _EMPTYING * (step.way is Way.FROZEN)
-            yield from (Statement(sql=text) for text in before)
+            yield from (BulkStatement(sql=text) for text in before)
             given = {"input": query} if step.way.is_copy else {}
-            yield Statement.model_validate({"sql": step.way.format(rows=query), **given})
+            yield BulkStatement.model_validate({"sql": step.way.format(rows=query), **given})
             if step.rolled_back:
-                yield Statement(sql="ROLLBACK TO s")
+                yield BulkStatement(sql="ROLLBACK TO s")
 
     def _query(self, load: Load, rows: list[Row]) -> str:
         odd = [(row, sound) for row in rows if row != (sound := self._sound(load, row.id))]

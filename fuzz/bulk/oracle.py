@@ -19,7 +19,12 @@ _TOLD = re.compile(r"\] row -?(\d+) is in")
 
 
 def recipe(kind: type[BulkScenario], abilities: Abilities, plan: Plan) -> Recipe:
-    scenario = kind(format_version=1, setup=tuple(plan.setup), workload=tuple(plan.workload))
+    scenario = kind(
+        format_version=1,
+        setup=tuple(plan.setup),
+        workload=tuple(plan.workload),
+        settings={"wal_compression": plan.wal_compression} if plan.wal_compression else {},
+    )
     modelled = abilities.base_version.startswith(_MODELLED_RELEASE) and _in_scope(plan)
     return Recipe(scenario, partial(mismatch, plan) if modelled else None)
 

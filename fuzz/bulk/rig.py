@@ -3,19 +3,31 @@
 import re
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, TypeVar
 
 from flushcheck.fuzz.bulk import contract
 from flushcheck.fuzz.bulk.running import Client
+from flushcheck.fuzz.bulk.statement import BulkStatement
+from flushcheck.fuzz.bulk.visibility import wrong_bits
+from flushcheck.fuzz.logged import Excuse, masked, unexcused
 from flushcheck.fuzz.observation import Observation, Outcome
-from flushcheck.fuzz.observe import damaged_indexes, read_catalog, read_tables
+from flushcheck.fuzz.observe import Catalog, damaged_indexes, read_catalog, read_tables
 from flushcheck.fuzz.scenario import SqlScenario, Statement
 from flushcheck.fuzz.sql_rig import Server, SqlRig
+from flushcheck.postgres import log
 
 ROW_BY_ROW = "row-by-row run"
 _COPY_FROM = re.compile(r"COPY\s+[^(\s].*?\sFROM\s(.*)", re.IGNORECASE | re.DOTALL)
+_BASE_BACKUP = Excuse(
+    "base backup",
+    "The testbed's socket is in the data directory, and only some cases copy that for a standby",
+    (r'skipping special file "\./\.s\.PGSQL\.\d+"',),
+    severity="WARNING",
+    process="walsender",
+)
 
 
 def row_by_row(statement: str) -> str:
@@ -38,6 +50,7 @@ class BulkScenario(SqlScenario):
         "a savepoint": r"SAVEPOINT",
     }
 
+    workload: tuple[BulkStatement, ...]
     # False for a scenario that depends on what the contract leaves open.
     row_by_row: bool = True
 
@@ -46,6 +59,8 @@ S = TypeVar("S", bound=BulkScenario)
 
 
 class BulkRig(SqlRig[S]):
+    extensions: ClassVar[tuple[str, ...]] = ("pageinspect",)
+
     def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
         """After the set-up: see to it that the workload that is returned goes row by row."""
         return tuple(step.model_copy(update={"sql": row_by_row(step.sql)}) for step in workload)
@@ -57,19 +72,34 @@ class BulkRig(SqlRig[S]):
     @abstractmethod
     def batches_since(self, server: Server, position: str) -> int: ...
 
+    def settle(self, server: Server, workload: Sequence[Statement]) -> None:
+        """After the workload: let any other process that it has started say its last word."""
+
+    def replayed(
+        self, server: Server, catalog: Catalog, btrees: Sequence[str]
+    ) -> dict[str, Observation]:
+        """What other servers have made of the WAL since `position`, for these relations."""
+        return {}
+
     def outcome(self, scenario: S) -> Outcome:
         outcome = self.on_both(partial(self._observe, scenario))
-        keeps_contract = outcome.candidate.downstream and not outcome.candidate.breach
-        return replace(outcome, accepted=contract.FREEDOMS if keeps_contract else ())
+        base, candidate = outcome.base, outcome.candidate
+        if _copies_nothing(base) and _copies_nothing(candidate):
+            outcome = replace(outcome, base=replace(base, tally=Counter()))
+        keeps_contract = ROW_BY_ROW in candidate.downstream and not candidate.breach
+        accepted = contract.freedoms(base, candidate) if keeps_contract else ()
+        return replace(outcome, accepted=tuple(accepted))
 
     def _observe(self, scenario: S, server: Server) -> Observation:
         batched = self._load(scenario, server, singly=False)
         if not scenario.row_by_row:
             return batched
         singly = self._load(scenario, server, singly=True)
+        later = {f"{name} of the {ROW_BY_ROW}": seen for name, seen in singly.downstream.items()}
+        singly = replace(singly, downstream={})
         return replace(
             batched,
-            downstream={ROW_BY_ROW: singly},
+            downstream=batched.downstream | {ROW_BY_ROW: singly} | later,
             breach=contract.breach(singly, batched),
             # What looks like a batch in both runs is none, or was not forced apart.
             batches=max(batched.batches - singly.batches, 0),
@@ -82,17 +112,43 @@ class BulkRig(SqlRig[S]):
         workload = self.unbatch(server, scenario.workload) if singly else scenario.workload
         start, xid = self.position(server), next_xid(server)
         seen = Client(server).run(workload)
+        self.settle(server, workload)
         catalog = [replace(table, subscribed=True) for table in read_catalog(cluster)]
         tables = read_tables(cluster, catalog)
         filled = [table for table in catalog if self.careful or tables[table.name].rows]
         indexes = [index for table in filled for index in table.btrees if server.has_amcheck]
         rows = sum(table.rows.total() for table in tables.values())
+        damaged = damaged_indexes(cluster, indexes)
+        # Reading a standby takes time, so of the row-by-row run it only has to survive the WAL.
+        logged = [table for table in catalog if table.logged and not singly]
+        sound = [i for table in logged for i in table.btrees if i in indexes and i not in damaged]
         return replace(
             seen,
             tally=Counter({"tables": len(tables), "rows": rows} if next_xid(server) != xid else {}),
             tables=tables,
-            damaged_indexes=damaged_indexes(cluster, indexes),
+            damaged_indexes=damaged,
+            pages=wrong_bits(cluster),
             batches=self.batches_since(server, start),
+            downstream=self.replayed(server, logged, sound),
+            notices=said(seen, cluster.log()),
             delivery=self.path,
             actor=self.actor,
         )
+
+
+def said(seen: Observation, text: str) -> Counter[log.Entry]:
+    """What the client was warned of, and what any process logged.
+
+    A remote backend's errors are excused with the client's only if the client was told of them.
+    """
+    told = (seen.error.sqlstate, seen.error.message) if seen.error else None
+    errors = (entry for entry in log.parse(text) if entry.severity == "ERROR")
+    untold = Counter(masked(entry) for entry in errors if (entry.sqlstate, entry.message) != told)
+    return Counter(map(masked, seen.notices.elements())) | untold | unexcused(text, [_BASE_BACKUP])
+
+
+def _copies_nothing(seen: Observation) -> bool:
+    """Whether it has COPY statements, no other load, and no row that they loaded or spoke of."""
+    tags = {str(row[0]) for answer in seen.answers.values() for row in answer if row}
+    loads = {tag for tag in tags if tag.startswith(("COPY", "INSERT", "UPDATE", "MERGE"))}
+    return loads == {"COPY 0"} and not seen.streams

@@ -1,6 +1,6 @@
 """Drawing plans. A round's swarm decides which features its strategies may use at all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -43,6 +43,10 @@ _FDW_WAYS = {
 
 def _offered(swarm: Swarm, chances: Mapping[T, float]) -> list[T]:
     return [choice for choice, chance in chances.items() if swarm.adds(chance)]
+
+
+def _library_traits(libraries: Collection[str]) -> dict[Trait, float]:
+    return {trait: 0.25 for trait in (Trait.LZ4, Trait.ICU) if trait in libraries}
 
 
 def _maybe(swarm: Swarm, choices: Iterable[T], chance: float) -> SearchStrategy[T | None]:
@@ -114,12 +118,14 @@ def _method(swarm: Swarm) -> str | None:
     return swarm.deal("method", [None, None, "LIST", "LIST", "RANGE", "HASH"])
 
 
-def copy_plans(swarm: Swarm) -> SearchStrategy[Plan]:
+def copy_plans(swarm: Swarm, libraries: Collection[str]) -> SearchStrategy[Plan]:
     """Rounds take turns at each of COPY's limits: on rows, on bytes and on buffers."""
     limit = swarm.deal("limit", ["none", "none", "none", "bytes", "bytes", "rows", "buffers"])
     method = "LIST" if limit == "buffers" else _method(swarm)
     small = limit in ("none", "bytes")
-    traits = _COPY_TRAITS | ({} if small else {Trait.PEEKING_DEFAULT: 0})
+    traits = (
+        _COPY_TRAITS | _library_traits(libraries) | ({} if small else {Trait.PEEKING_DEFAULT: 0})
+    )
     targets = _targets(swarm, method, _leaves(swarm, _COPY_KEYS, counting=small), traits)
     ways = [Way.COPY, *_offered(swarm, _COPY_WAYS | {Way.FROZEN: 0 if method else 0.3})]
     if limit == "buffers":
@@ -131,10 +137,13 @@ def copy_plans(swarm: Swarm) -> SearchStrategy[Plan]:
         "rows": (_FEW | _near(_LIMITS.max_rows), [0]),
         "buffers": (st.integers(40, 300), [0, 600, 1500]),
     }[limit]
-    return _plans(targets, _loads(swarm, ways, counts, widths), 3 if small else 2)
+    plans = _plans(targets, _loads(swarm, ways, counts, widths), 3 if small else 2)
+    methods = [name for name in ("lz4", "zstd") if name in libraries and swarm.adds(0.12)]
+    compression = st.sampled_from(methods) if methods else st.none()
+    return st.builds(replace, plans, wal_compression=compression)
 
 
-def fdw_plans(swarm: Swarm) -> SearchStrategy[Plan]:
+def fdw_plans(swarm: Swarm, libraries: Collection[str]) -> SearchStrategy[Plan]:
     """Rounds take turns at moving rows, at the limit on parameters, and at COPY's own on rows."""
     aim = swarm.deal("aim", [*["loads"] * 6, *["moves"] * 3, "parameters", "rows"])
     ways = [Way.INSERT, *_offered(swarm, _FDW_WAYS)]
@@ -159,7 +168,7 @@ def fdw_plans(swarm: Swarm) -> SearchStrategy[Plan]:
     method = "LIST" if aim == "moves" else _method(swarm)
     targets = st.builds(
         _with_one_foreign,
-        _targets(swarm, method, local | foreign, _FDW_TRAITS),
+        _targets(swarm, method, local | foreign, _FDW_TRAITS | _library_traits(libraries)),
         foreign,
         _maybe(swarm, [4], 0.6),
     )

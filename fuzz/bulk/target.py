@@ -20,6 +20,9 @@ class Trait(StrEnum):
     # A volatile default that counts the table's rows.
     PEEKING_DEFAULT = "peeking default"
     EXTERNAL = "external"
+    LZ4 = "lz4"
+    # An indexed column with an ICU collation.
+    ICU = "icu"
     FOREIGN_KEY = "foreign key"
     TRANSITION_TABLE = "transition table"
     STATEMENT_TRIGGER = "statement trigger"
@@ -51,6 +54,11 @@ _FUNCTIONS = {
     "sums": "RAISE NOTICE 'new: %', (SELECT (count(*), sum(id)) FROM added); RETURN NULL",
     "totals": "RAISE NOTICE 'in all: %', (SELECT count(*) FROM public.t); RETURN NULL",
 }
+# Upper and lower case alternate, so that ICU and C sort them differently.
+_COLLATED = (
+    'label text COLLATE "und-x-icu"'
+    " GENERATED ALWAYS AS (chr(65 + abs(id) % 26 + abs(id) % 2 * 32) || id::text) STORED"
+)
 _PEEK = (
     "CREATE FUNCTION peek() RETURNS bigint LANGUAGE plpgsql"
     " AS $$BEGIN RETURN (SELECT count(*) FROM public.t); END$$"
@@ -127,10 +135,11 @@ class Target:
             Trait.GENERATED: "g int GENERATED ALWAYS AS (id * 2) STORED",
             Trait.SERIAL: "n bigint" + ("" if is_remote else " DEFAULT nextval('numbers')"),
             Trait.PEEKING_DEFAULT: "seen bigint DEFAULT peek()",
+            Trait.ICU: _COLLATED,
         }
         columns = [*_COLUMNS, *(text for trait, text in extras.items() if trait in self.traits)]
-        if Trait.EXTERNAL in self.traits:
-            columns[columns.index("v text")] += " STORAGE EXTERNAL"
+        storage = {Trait.EXTERNAL: " STORAGE EXTERNAL", Trait.LZ4: " COMPRESSION lz4"}
+        columns[columns.index("v text")] += "".join(storage[t] for t in storage if t in self.traits)
         check = [f"CONSTRAINT allowed CHECK (k <> {FORBIDDEN})"] * (Trait.CHECK in self.traits)
         parts = ", ".join([*(reversed(columns) if reordered else columns), *check])
         return f"({parts}){' INHERITS (wide)' * (Trait.WIDE in self.traits)}"
@@ -175,6 +184,8 @@ class Target:
             yield f"ALTER TABLE {stored} ADD {leaf.key}"
         if leaf.indexed:
             yield f"CREATE INDEX ON {stored} (length(v), id)"
+        if Trait.ICU in self.traits:
+            yield f"CREATE INDEX ON {stored} (label)"
 
     def _triggers(self) -> Iterator[str]:
         def trigger(when: str, table: str, function: str, each: str = "FOR EACH ROW") -> str:

@@ -1,5 +1,6 @@
 """The copy path: COPY FROM into plain and partitioned tables."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -8,11 +9,17 @@ from hypothesis.strategies import SearchStrategy
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.bulk.oracle import recipe
 from flushcheck.fuzz.bulk.rig import BulkRig, BulkScenario
+from flushcheck.fuzz.bulk.standby import Standby
 from flushcheck.fuzz.bulk.strategies import copy_plans
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.observe import Catalog
 from flushcheck.fuzz.path import CodePath
 from flushcheck.fuzz.sample import InRounds, Recipe
 from flushcheck.fuzz.sql_rig import Server
 from flushcheck.fuzz.swarm import Swarm
+from flushcheck.postgres.cluster import Settings
+from flushcheck.postgres.scratch import Scratch
+from flushcheck.postgres.subject import Builds
 
 # A batch has a record for each page, and XLH_INSERT_LAST_IN_MULTI on the last.
 _MULTI_INSERTS = """
@@ -35,17 +42,43 @@ class CopyScenario(BulkScenario):
 class CopyRig(BulkRig[CopyScenario]):
     path = CopyScenario.path
     actor = "COPY"
-    extensions = ("pg_walinspect",)
+    extensions = (*BulkRig.extensions, "pg_walinspect")
+    # The standby then holds each page that it makes of a batch's record to the primary's.
+    settings: ClassVar[Settings] = {"wal_consistency_checking": "heap2"}
+
+    def __init__(self, builds: Builds, folder: Scratch) -> None:
+        super().__init__(builds, folder)
+        self._standbys = {
+            one: Standby(
+                one, self.add(f"{one.cluster.name} standby", is_candidate=one.is_candidate)
+            )
+            for one in (self.base, self.candidate)
+        }
 
     def position(self, server: Server) -> str:
+        self._standbys[server].attach()
         return server.cluster.mark()
 
     def batches_since(self, server: Server, position: str) -> int:
         return int(server.cluster.value(_MULTI_INSERTS, position, server.cluster.mark()))
 
+    def replayed(
+        self, server: Server, catalog: Catalog, btrees: Sequence[str]
+    ) -> dict[str, Observation]:
+        standby = self._standbys[server]
+        if not standby.is_attached:
+            return {}
+        end = server.cluster.mark()
+        seen = self.watched(standby.server, lambda _: standby.observe(end, catalog, btrees))
+        if not server.cluster.running:
+            raise ConnectionError
+        if seen.crash or seen.hang or seen.error:
+            server.spoil()
+        return {"standby": seen}
+
 
 def _recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
-    return copy_plans(swarm).map(partial(recipe, CopyScenario, abilities))
+    return copy_plans(swarm, abilities.libraries).map(partial(recipe, CopyScenario, abilities))
 
 
 PATH = CodePath(

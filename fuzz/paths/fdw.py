@@ -1,5 +1,6 @@
 """The fdw path: postgres_fdw sends rows to its own server, over a second connection."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -9,11 +10,13 @@ from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.bulk.oracle import recipe
 from flushcheck.fuzz.bulk.rig import BulkRig, BulkScenario, next_xid
 from flushcheck.fuzz.bulk.strategies import fdw_plans
+from flushcheck.fuzz.node import DDL_SESSION
 from flushcheck.fuzz.path import CodePath
 from flushcheck.fuzz.sample import InRounds, Recipe
 from flushcheck.fuzz.scenario import Statement
 from flushcheck.fuzz.sql_rig import Server
 from flushcheck.fuzz.swarm import Swarm
+from flushcheck.postgres.waiting import wait_until
 
 LOOPBACK = (
     "CREATE EXTENSION IF NOT EXISTS postgres_fdw",
@@ -42,6 +45,10 @@ _STATEMENTS = (
     "SELECT FROM ONLY {table} WHERE xmin::text::bigint >= {first}"
     " GROUP BY xmin::text, cmin::text HAVING count(*) > 1"
 )
+_REMOTE_BACKENDS = (
+    "SELECT count(*) FROM pg_stat_get_activity(NULL) WHERE application_name = 'postgres_fdw'"
+)
+_SECONDS_TO_EXIT = 5
 
 
 class FdwScenario(BulkScenario):
@@ -60,12 +67,18 @@ class FdwScenario(BulkScenario):
 class FdwRig(BulkRig[FdwScenario]):
     path = FdwScenario.path
     actor = "The statement"
-    extensions = ("postgres_fdw",)
+    extensions = (*BulkRig.extensions, "postgres_fdw")
 
     def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
         for (statement,) in server.cluster.rows(_UNBATCH):
             server.cluster.execute(statement)
         return super().unbatch(server, workload)
+
+    def settle(self, server: Server, workload: Sequence[Statement]) -> None:
+        cluster = server.cluster
+        for session in {0, DDL_SESSION, *(step.session for step in workload)}:
+            cluster.execute("SELECT postgres_fdw_disconnect_all()", session)
+        wait_until(lambda: not cluster.value(_REMOTE_BACKENDS), _SECONDS_TO_EXIT)
 
     def position(self, server: Server) -> str:
         return next_xid(server)
@@ -78,7 +91,7 @@ class FdwRig(BulkRig[FdwScenario]):
 
 
 def _recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
-    return fdw_plans(swarm).map(partial(recipe, FdwScenario, abilities))
+    return fdw_plans(swarm, abilities.libraries).map(partial(recipe, FdwScenario, abilities))
 
 
 PATH = CodePath(
