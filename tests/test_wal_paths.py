@@ -1,22 +1,27 @@
 """The decode and recovery paths, on real servers. The candidate has our patches and the faults."""
 
 import json
+import shutil
 import struct
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flushcheck.errors import ScenarioError
+from flushcheck.errors import ScenarioError, UsageError
 from flushcheck.faults.catalogue import catalogue, faulty_sources
 from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import Kind, base_fault, first_difference
 from flushcheck.fuzz.judge import confirm, suspect
+from flushcheck.fuzz.logged import unexcused
 from flushcheck.fuzz.needs import events
 from flushcheck.fuzz.paths.recovery.pages import described
+from flushcheck.fuzz.paths.recovery.rig import RecoveryRig
+from flushcheck.fuzz.paths.wal import formats
 from flushcheck.fuzz.scenario import load
 from flushcheck.fuzz.swarm import Swarm
 from flushcheck.postgres import subject, trees
@@ -115,11 +120,21 @@ def test_recovery_ends_where_the_event_says(run, name, options, keys, has_marker
     assert any(page.startswith("t_pkey, ") for page in seen.pages)
     if name.startswith("standby"):
         assert seen.answers["rows on the standby"] == {("t", "1", None): 1}
+        ((verdict, _),) = seen.answers["minRecoveryPoint"]
+        assert verdict.startswith("between")
 
 
 ADD_COLUMN = [insert(1), "ALTER TABLE t ADD c int", insert(2)]
 OUT_OF_ORDER = ["BEGIN", "TRUNCATE t", other("CREATE TABLE u ()"), "COMMIT"]
+RUNNING = ["BEGIN", insert(1), other("SELECT pg_log_standby_snapshot()"), event("consume")]
+BRIN = [
+    "INSERT INTO t SELECT generate_series(1, 600)",
+    "CREATE INDEX ON t USING brin (id) WITH (pages_per_range = 1)",
+]
 WITNESSES = {
+    "catalog-xmin-too-new": (Kind.LOCAL_VIEW, [*RUNNING, "COMMIT"]),
+    "min-recovery-point-stays": (Kind.LOCAL_VIEW, [insert(1), event("standby")]),
+    "redo-misplaces-brin-range": (Kind.PAGES_DIFFER, BRIN),
     "committed-xids-unsorted": (Kind.INTERNAL_ERROR, [*OUT_OF_ORDER, "INSERT INTO u SELECT"]),
     "map-keeps-negative-entries": (Kind.LOCAL_VIEW, [event("lookups"), "TRUNCATE t"]),
     "relation-not-resent": (Kind.STREAM_DIFFERS, ADD_COLUMN),
@@ -135,6 +150,83 @@ def test_each_observation_can_show_a_fault(run, name):
     kind, workload = WITNESSES[name]
     ended = run(scenario(fault.path, workload), fault.settings)
     assert first_difference(ended.base, ended.candidate).kind is kind
+
+
+def test_what_a_standby_logs_before_its_restart_is_compared(run):
+    case = scenario("recovery", [insert(1), event("standby_restart")])
+    ended = run(case, {"log_statement": "all"})
+    logged = Counter(entry.message for entry in ended.candidate.notices.elements())
+    # One is for the restartpoint, and one follows the promotion.
+    assert logged["statement: CHECKPOINT"] == 2
+    assert not ended.base.notices
+
+
+def test_a_walreceiver_is_excused_only_for_being_told_to_stop():
+    log = (
+        "[walreceiver|57P01] FATAL:  terminating walreceiver process due to administrator command\n"
+        "[walreceiver|08006] FATAL:  terminating walreceiver due to timeout\n"
+    )
+    assert [entry.sqlstate for entry in unexcused(log, RecoveryRig.excuses)] == ["08006"]
+
+
+@pytest.fixture(scope="module")
+def written(rigs):
+    """A data directory with a file of each kind, and the formats that were found in it."""
+    server = rigs["decode"].writer
+    server.spoil()
+    server.reset()
+    found = dict(formats.written(server.cluster, with_slots=True))
+    server.cluster.stop()
+    return server.cluster.data, found
+
+
+@pytest.mark.parametrize(
+    ("pattern", "place", "cause"),
+    [
+        ("pg_wal/0*1", 0, "XLOG_PAGE_MAGIC is 0xD1"),
+        ("pg_replslot/*/state", 8, "SLOT_VERSION is"),
+        ("pg_replslot/*/state", 12, "the size of a slot's file is"),
+        ("pg_logical/snapshots/*", 8, "SNAPBUILD_VERSION is"),
+        ("pg_twophase/*", 0, "TWOPHASE_MAGIC is"),
+        ("global/pg_control", 8, "PG_CONTROL_VERSION is"),
+        ("global/pg_control", 12, "CATALOG_VERSION_NO is"),
+        ("global/pg_control", 500, "the size of pg_control's contents is"),
+        ("pg_wal/0*1", 100, None),
+    ],
+)
+def test_another_format_is_named_and_other_contents_are_not(written, pattern, place, cause):
+    data, found = written
+    file = min(data.glob(pattern))
+    contents = file.read_bytes()
+    file.write_bytes(contents[:place] + bytes([contents[place] ^ 1]) + contents[place + 1 :])
+    causes = formats.disagreements(found, dict(formats.in_files(data)))
+    file.write_bytes(contents)
+    assert [text[: len(cause or "")] for text in causes] == ([cause] if cause else [])
+
+
+def test_a_catalog_with_another_layout_and_the_same_version_is_no_finding(builds, tmp_path):
+    prefix = shutil.copytree(builds.base, tmp_path / "pgsql")
+    (bki,) = prefix.rglob("postgres.bki")
+    bki.write_text(bki.read_text().replace(" setconfig = _text", " setconfig = _text , new = bool"))
+    cause = r"share a data directory, but the catalogs differ \(pg_db_role_setting\)$"
+    start = paths.named("recovery").start(replace(builds, candidate=prefix))
+    with pytest.raises(UsageError, match=cause), start:
+        pass
+
+
+@pytest.mark.parametrize("name", ["decode", "recovery"])
+def test_libraries_are_used_only_if_the_builds_have_them(run, name, monkeypatch):
+    def drawn(*libraries):
+        samples = paths.named(name).samples(Swarm(1), Abilities(libraries=frozenset(libraries)))
+        return {each.scenario.to_toml(): each.scenario for each in islice(samples, 0, 18, 3)}
+
+    monkeypatch.setattr(Swarm, "adds", lambda *_: True)
+    without, cases = "".join(drawn()), drawn("icu", "lz4", "zstd")
+    for words in ("COMPRESSION lz4", "und-x-icu", '"lz4"', '"zstd"'):
+        assert words not in without
+        assert any(words in text for text in cases)
+    ended = run(cases[min((text for text in cases if '"zstd"' in text), key=len)])
+    assert first_difference(ended.base, ended.candidate) is None
 
 
 def test_a_finding_is_confirmed_though_each_run_has_other_wal(run, rigs):

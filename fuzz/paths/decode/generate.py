@@ -5,7 +5,7 @@ from hypothesis.strategies import DrawFn, SearchStrategy
 
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.paths.decode.scenario import DecodeScenario
-from flushcheck.fuzz.paths.wal.histories import History, Palette
+from flushcheck.fuzz.paths.wal.histories import History, Palette, wal_compression
 from flushcheck.fuzz.paths.wal.vocabulary import ASIDES
 from flushcheck.fuzz.sample import Recipe
 from flushcheck.fuzz.scenario import ALL_TABLES, Settings, Statement
@@ -30,9 +30,12 @@ def recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
     publication = swarm.deal("publication", _PUBLICATIONS)
     # A table that a publication names cannot be made unlogged.
     without = ["unlogged"] if publication == _FILTERED else []
-    palette = Palette.chosen(swarm, (1, 2, 30, 300), ["btree"], asides=_ASIDES, without=without)
+    palette = Palette.chosen(
+        swarm, abilities.libraries, (1, 2, 30, 300), ["btree"], asides=_ASIDES, without=without
+    )
     # Transactions then stream, or spill.
     settings: Settings = {"logical_decoding_work_mem": "64kB"} if swarm.has(0.6) else {}
+    settings |= wal_compression(swarm, abilities.libraries, 0.25)
 
     @st.composite
     def recipe(draw: DrawFn) -> Recipe:

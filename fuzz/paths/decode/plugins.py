@@ -32,11 +32,10 @@ class Plugin:
     # How its messages for changes to rows begin.
     changes: tuple[bytes, ...]
 
-    def through_sql(self, cluster: Cluster, stops: Sequence[int]) -> Iterator[Message]:
+    def through_sql(self, cluster: Cluster, stop: int) -> Sequence[Message]:
         """Each call consumes what it returns, so the next one has to restart decoding."""
         options = list(map(str, chain(*self.options.items())))
-        for stop in stops:
-            yield from cluster.rows(_CHANGES, self.name, stop, options)
+        return cluster.rows(_CHANGES, self.name, stop, options)
 
     def through_walsender(self, cluster: Cluster, end: int) -> Iterator[Message]:
         """Nothing is confirmed, so the slot stays where it is."""

@@ -5,7 +5,7 @@ from hypothesis.strategies import DrawFn, SearchStrategy
 
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.paths.recovery.scenario import RecoveryScenario
-from flushcheck.fuzz.paths.wal.histories import History, Palette
+from flushcheck.fuzz.paths.wal.histories import History, Palette, wal_compression
 from flushcheck.fuzz.paths.wal.vocabulary import COMMANDS
 from flushcheck.fuzz.sample import Recipe
 from flushcheck.fuzz.scenario import Settings, Statement
@@ -21,8 +21,7 @@ _COMMANDS = {
 }
 # With the chance that a round has it.
 _SETTINGS = (
-    ("full_page_writes", "on", 0.5),
-    ("wal_compression", "pglz", 0.2),
+    ("full_page_writes", "on", 0.3),
     ("recovery_prefetch", "off", 0.2),
     ("shared_buffers", "1MB", 0.25),
 )
@@ -30,8 +29,9 @@ _CRASH = ""
 
 
 def recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
-    palette = Palette.chosen(swarm, (1, 2, 30, 300, 1000), commands=_COMMANDS)
+    palette = Palette.chosen(swarm, abilities.libraries, (1, 2, 30, 300, 1000), commands=_COMMANDS)
     settings: Settings = {name: value for name, value, chance in _SETTINGS if swarm.adds(chance)}
+    settings |= wal_compression(swarm, abilities.libraries, 0.35)
     events = [_CRASH, _CRASH, *RecoveryScenario.events]
 
     @st.composite

@@ -7,16 +7,20 @@ from psycopg import sql
 
 from flushcheck.fuzz.observation import Observation, Row
 from flushcheck.fuzz.observe import damaged_indexes, read_catalog, read_tables
-from flushcheck.fuzz.paths.recovery.pages import read_pages
+from flushcheck.fuzz.paths.recovery.pages import newest_lsn, read_pages
 from flushcheck.postgres.cluster import Cluster, text_rows
+from flushcheck.postgres.positions import lsn_number
 
 # The harness waits in this database. In the workload's, just connecting could change a page.
 LOBBY, WORKLOAD_DATABASE = "template1", "postgres"
 _COUNTERS = """
 SELECT 'timeline ' || timeline_id, 'next xid ' || next_xid, 'next OID ' || next_oid,
        'next multixact ' || next_multixact_id, 'next member ' || next_multi_offset,
-       'oldest xid ' || oldest_xid
-FROM pg_control_checkpoint()
+       'oldest xid ' || oldest_xid, 'minRecoveryPoint ' || min_recovery_end_lsn
+FROM pg_control_checkpoint(), pg_control_recovery()
+"""
+_RECOVERY_POINT = """
+SELECT min_recovery_end_lsn::text, min_recovery_end_timeline FROM pg_control_recovery()
 """
 _NAMES = """
 SELECT pg_relation_filepath(oid), oid::regclass::text FROM pg_class
@@ -39,6 +43,23 @@ def standby_view(cluster: Cluster) -> dict[str, Counter[Row]]:
     rows = Counter((name, *row) for name, table in tables for row in table.rows.elements())
     cluster.use_database(LOBBY)
     return {"locks on the standby": locks, "rows on the standby": rows}
+
+
+def recovery_point(cluster: Cluster) -> Counter[Row]:
+    """Its value depends on when pages were written, so a standby at rest is held to its bounds.
+
+    Too early, a restarted standby would open on pages from its future. Too late, it never would.
+    """
+    # In this order, because the point is advanced before a page is written.
+    newest = newest_lsn(cluster.data, int(cluster.value("SHOW block_size")))
+    ((point, timeline),) = cluster.rows(_RECOVERY_POINT)
+    replayed = cluster.value("SELECT pg_last_wal_replay_lsn()::text")
+    verdict = "between the newest page on disk and the last record replayed"
+    if lsn_number(point) < newest:
+        verdict = "before the LSN of a page on disk"
+    elif lsn_number(point) > lsn_number(replayed):
+        verdict = "beyond the last record replayed"
+    return Counter([(verdict, f"timeline {timeline}")])
 
 
 def recovered(cluster: Cluster) -> Observation:

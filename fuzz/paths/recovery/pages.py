@@ -20,6 +20,8 @@ _LP_NORMAL = 1
 # Places in HeapTupleHeaderData.
 _CID, _INFOMASK = slice(8, 12), 20
 _XMIN_HINTS, _XMAX_HINTS = 0x0300, 0x0C00
+# BRIN's range map never moves pd_lower: its entries are where other pages have free space.
+_BRIN_SPECIAL, _BRIN_PAGETYPE_REVMAP = 8, struct.pack("=H", 0xF092)
 # Free space maps are not logged. The harness's own session is in database 1, template1.
 _LOGGED_FORK = r"(?!base/1/).*/\d+(_vm|_init)?(\.\d+)?"
 _RELATION_FILES = ("base/*/*", "global/*", "pg_tblspc/*/*/*/*")
@@ -34,22 +36,30 @@ _PLAIN_FILES = (
 
 def read_pages(data: Path, page_size: int) -> Iterator[tuple[str, int, str]]:
     """Each page's file, block number and description. A page of zeros is as good as none."""
-
-    def blocks(patterns: tuple[str, ...], wanted: str) -> Iterator[tuple[str, int, bytes]]:
-        zeros = bytes(page_size)
-        for file in sorted(file for pattern in patterns for file in data.glob(pattern)):
-            if re.fullmatch(wanted, name := str(file.relative_to(data))):
-                contents = file.read_bytes()
-                for start in range(0, len(contents), page_size):
-                    if (page := contents[start : start + page_size]) != zeros:
-                        yield name, start // page_size, page
-
-    for name, block, page in blocks(_RELATION_FILES, _LOGGED_FORK):
+    for name, block, page in _blocks(data, page_size, _RELATION_FILES, _LOGGED_FORK):
         # Any session can set a hint in a shared catalog, and with checksums that moves the LSN.
         with_lsn = not name.startswith("global/")
         yield name, block, described(page, with_lsn, is_map="_vm" in name)
-    for name, block, page in blocks(_PLAIN_FILES, ".*"):
+    for name, block, page in _blocks(data, page_size, _PLAIN_FILES, ".*"):
         yield name, block, _digest(page)
+
+
+def newest_lsn(data: Path, page_size: int) -> int:
+    pages = _blocks(data, page_size, _RELATION_FILES, _LOGGED_FORK)
+    halves = (_HEADER.unpack_from(page)[:2] for *_, page in pages if len(page) >= _HEADER.size)
+    return int(max(high << 32 | low for high, low in halves))
+
+
+def _blocks(
+    data: Path, page_size: int, patterns: tuple[str, ...], wanted: str
+) -> Iterator[tuple[str, int, bytes]]:
+    zeros = bytes(page_size)
+    for file in sorted(file for pattern in patterns for file in data.glob(pattern)):
+        if re.fullmatch(wanted, name := str(file.relative_to(data))):
+            contents = file.read_bytes()
+            for start in range(0, len(contents), page_size):
+                if (page := contents[start : start + page_size]) != zeros:
+                    yield name, start // page_size, page
 
 
 # Most are catalog pages, which are the same in every case.
@@ -58,7 +68,7 @@ def described(page: bytes, with_lsn: bool = True, is_map: bool = False) -> str:
     if len(page) < _HEADER.size:
         return _digest(page)
     high, low, flags, lower, upper, special, version = _HEADER.unpack_from(page)
-    if is_map:
+    if is_map or (special == len(page) - _BRIN_SPECIAL and page.endswith(_BRIN_PAGETYPE_REVMAP)):
         body = page[_HEADER.size :]
     elif special == len(page):
         body = b"".join(_heap_items(page, min(lower, len(page))))

@@ -3,14 +3,14 @@
 import math
 import os
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from flushcheck.fuzz.observation import Observation, Row
-from flushcheck.fuzz.paths.recovery.observe import LOBBY, recovered, standby_view
+from flushcheck.fuzz.logged import Excuse, unexcused
+from flushcheck.fuzz.observation import Observation
+from flushcheck.fuzz.paths.recovery.observe import LOBBY, recovered, recovery_point, standby_view
 from flushcheck.fuzz.paths.recovery.scenario import RecoveryScenario
 from flushcheck.fuzz.paths.wal.rig import Reader, WalRig, run_step
 from flushcheck.fuzz.sql_rig import Server
@@ -20,9 +20,8 @@ from flushcheck.postgres.scratch import Scratch
 from flushcheck.postgres.subject import Builds
 from flushcheck.postgres.waiting import wait_until
 
-_Seen = dict[str, Counter[Row]]
 # Starts recovery and sees it on its way. Returns what was seen meanwhile.
-_Way = Callable[[Server], _Seen]
+_Way = Callable[[Server], Observation]
 # What each kind of recovery target is set to, in a transaction that then commits a change.
 _TARGETS = {
     "target_name": "SELECT 'here' FROM pg_create_restore_point('here')",
@@ -43,6 +42,16 @@ _SEGMENT_SIZE = "SELECT bytes_per_wal_segment FROM pg_control_init()"
 class RecoveryRig(WalRig[RecoveryScenario]):
     path = "recovery"
     actor = "Recovery"
+    excuses = (
+        Excuse(
+            "promotion",
+            "Redo stops the walreceiver, unless that is between two attempts to connect",
+            ("terminating walreceiver process due to administrator command",),
+            severity="FATAL",
+            process="walreceiver",
+            sqlstate="57P01",
+        ),
+    )
 
     def __init__(self, builds: Builds, folder: Scratch) -> None:
         super().__init__(builds, folder)
@@ -59,6 +68,9 @@ class RecoveryRig(WalRig[RecoveryScenario]):
         writer.execute("CHECKPOINT")
         if event:
             self._copy(writer.data, self._backup)
+        if event == "standby":
+            # For a restartpoint that writes out pages which are newer than its checkpoint.
+            writer.execute("CHECKPOINT")
         place = ""
         for number, step in enumerate(steps):
             if step.event:
@@ -105,17 +117,17 @@ class RecoveryRig(WalRig[RecoveryScenario]):
         if wal:
             self._copy(wal, server.cluster.data / "pg_wal")
 
-    def _after_crash(self, server: Server) -> _Seen:
+    def _after_crash(self, server: Server) -> Observation:
         self.adopt(server, self.writer.cluster.data)
         self.launch(server)
-        return {}
+        return Observation()
 
-    def _after_torn_write(self, server: Server) -> _Seen:
+    def _after_torn_write(self, server: Server) -> Observation:
         self._restore(server, wal=self._archive)
         self.launch(server)
-        return {}
+        return Observation()
 
-    def _to_target(self, scenario: RecoveryScenario, target: str, server: Server) -> _Seen:
+    def _to_target(self, scenario: RecoveryScenario, target: str, server: Server) -> Observation:
         self._restore(server, "recovery.signal")
         self.launch(
             server,
@@ -124,19 +136,23 @@ class RecoveryRig(WalRig[RecoveryScenario]):
             recovery_target_inclusive="off" if scenario.exclusive else "on",
             **{f"recovery_{scenario.event}": target},
         )
-        return {}
+        return Observation()
 
-    def _as_standby(self, scenario: RecoveryScenario, place: str, server: Server) -> _Seen:
+    def _as_standby(self, scenario: RecoveryScenario, place: str, server: Server) -> Observation:
         cluster, sender = server.cluster, self._sender.cluster
         self._restore(server, "standby.signal")
         self.launch(server, restore_command=_RESTORE, wal_retrieve_retry_interval="50ms")
         _wait_for(cluster, _REPLAYED, place)
-        if scenario.event == "standby_restart":
+        if scenario.event != "standby_backlog":
             cluster.execute("CHECKPOINT")
+        seen = Observation(answers={"minRecoveryPoint": recovery_point(cluster)})
+        if scenario.event == "standby_restart":
+            # The next start begins a new log.
+            seen = replace(seen, notices=unexcused(cluster.log(), self.excuses))
             cluster.stop()
             self.launch(server)
             _wait_for(cluster, _REPLAYED, place)
-        seen = standby_view(cluster)
+        seen = replace(seen, answers=seen.answers | standby_view(cluster))
         streaming = {"restore_command": "", "primary_conninfo": sender.conninfo}
         if scenario.event == "standby_backlog":
             streaming["recovery_min_apply_delay"] = "1d"
@@ -152,7 +168,7 @@ def _recover(way: _Way, server: Server) -> Observation:
     meanwhile = way(server)
     _wait_for(server.cluster, "SELECT NOT pg_is_in_recovery()")
     seen = recovered(server.cluster)
-    return replace(seen, answers=seen.answers | meanwhile)
+    return replace(seen, answers=seen.answers | meanwhile.answers, notices=meanwhile.notices)
 
 
 def _wait_for(cluster: Cluster, query: str, *parameters: object) -> None:

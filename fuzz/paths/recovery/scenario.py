@@ -18,7 +18,7 @@ class RecoveryScenario(WalScenario):
     events: ClassVar[dict[str, str]] = {
         "torn": "recover a copy made before the workload, with WAL that ends in the next record",
         **{f"target_{kind}": f"recover to here, with recovery_target_{kind}" for kind in TARGETS},
-        "standby": _STANDBY.format("streams the rest"),
+        "standby": _STANDBY.format("makes a restartpoint, streams the rest"),
         "standby_restart": _STANDBY.format("makes a restartpoint, crashes, streams the rest"),
         "standby_backlog": _STANDBY.format("streams the rest without replaying it"),
     }

@@ -10,7 +10,7 @@ from hypothesis.strategies import DrawFn
 from flushcheck.fuzz.paths.wal import vocabulary
 from flushcheck.fuzz.paths.wal.tables import INDEXES, Table
 from flushcheck.fuzz.paths.wal.vocabulary import Entry, Vocabulary, spelled
-from flushcheck.fuzz.scenario import Statement
+from flushcheck.fuzz.scenario import Settings, Statement
 from flushcheck.fuzz.swarm import Swarm
 
 # For the verdict's counts, and to tell causes apart.
@@ -24,6 +24,14 @@ FEATURES = {
     "two-phase commit": r"PREPARE TRANSACTION",
 }
 _ASIDE_SESSION = 4
+
+
+def wal_compression(swarm: Swarm, libraries: Collection[str], chance: float) -> Settings:
+    """For one round. Only the images of whole pages are compressed."""
+    if not swarm.adds(chance):
+        return {}
+    methods = ["pglz", *(name for name in ("lz4", "zstd") if name in libraries)]
+    return {"full_page_writes": "on", "wal_compression": swarm.deal("compression", methods)}
 
 
 @dataclass(frozen=True)
@@ -40,11 +48,13 @@ class Palette:
     partitions: bool
     savepoints: bool
     endings: Sequence[str]
+    libraries: frozenset[str]
 
     @classmethod
     def chosen(
         cls,
         swarm: Swarm,
+        libraries: Collection[str],
         sizes: Sequence[int],
         indexes: Sequence[str] = tuple(INDEXES),
         commands: Vocabulary = vocabulary.COMMANDS,
@@ -68,6 +78,7 @@ class Palette:
             partitions=swarm.complicates(0.4),
             savepoints=swarm.complicates(0.6),
             endings=["COMMIT", "COMMIT", *(ending for ending in rare if swarm.adds(0.5))],
+            libraries=frozenset(n for n in ("icu", "lz4") if n in libraries and swarm.adds(0.4)),
         )
 
 
@@ -81,12 +92,14 @@ class History:
     def begun(cls, draw: DrawFn, palette: Palette) -> "History":
         def table(name: str) -> Table:
             indexes = tuple(index for index in palette.indexes if draw(st.booleans()))
-            return Table(name, palette.partitions and draw(st.booleans()), indexes)
+            return Table(
+                name, palette.partitions and draw(st.booleans()), indexes, palette.libraries
+            )
 
         return cls(draw, palette, [table(f"t{n + 1}") for n in range(draw(st.integers(1, 3)))])
 
     def setup(self, workload: Sequence[Statement]) -> list[str]:
-        text = "\n".join(step.sql for step in workload)
+        text = "\n".join([*(step.sql for step in workload), *self.tables[0].definition])
         prelude = [needed for name, needed in vocabulary.PRELUDE.items() if name in text]
         filled = [
             [*t.definition, *self._spell([vocabulary.ROWS["insert"]], t)] for t in self.tables

@@ -1,8 +1,8 @@
 """A writer that runs the base, and a reader of each build that starts on a copy of its files."""
 
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import ClassVar, Self, TypeVar
 import psycopg
 from pydantic import model_validator
 
-from flushcheck.errors import ServerError, UsageError
+from flushcheck.errors import UsageError
 from flushcheck.fuzz.compare import base_fault
+from flushcheck.fuzz.logged import Excuse, unexcused
 from flushcheck.fuzz.node import StatementError, connection_lost
 from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.paths.wal import formats
 from flushcheck.fuzz.scenario import SqlScenario, Statement
 from flushcheck.fuzz.sql_rig import Server, SqlRig
 from flushcheck.postgres import log
@@ -23,6 +25,7 @@ from flushcheck.postgres.scratch import Scratch
 from flushcheck.postgres.subject import Builds
 
 Reader = Callable[[Server], Observation]
+_SECONDS_TO_WRITE = 30
 _SWITCHED_OFF = """
 SELECT name FROM pg_settings
 WHERE setting = 'off' AND (vartype = 'bool' OR 'on' = ANY (enumvals)) AND context <> 'internal'
@@ -55,11 +58,39 @@ class WalRig(SqlRig[S]):
         # Steps run one at a time, so a wait for a lock would never end.
         "lock_timeout": "2s",
     }
+    # Whether its readers use slots that the writer made.
+    has_slots: ClassVar[bool] = False
+    excuses: ClassVar[tuple[Excuse, ...]] = ()
 
     def __init__(self, builds: Builds, folder: Scratch) -> None:
         super().__init__(builds, folder)
         self.writer = self.add("writer", is_candidate=False)
         self._switches: Settings = {}
+
+    @classmethod
+    @contextmanager
+    def start(cls, builds: Builds) -> Iterator[Self]:
+        """Raises UsageError if the candidate's files have other formats than the base's."""
+        with super().start(builds) as rig:
+            if builds.base != builds.candidate:
+                rig._require_shared_formats()
+            yield rig
+
+    def _require_shared_formats(self) -> None:
+        found: dict[Server, dict[str, object]] = {self.base: {}, self.candidate: {}}
+
+        def write(server: Server) -> Observation:
+            server.reset()
+            server.spoil()
+            found[server].update(formats.written(server.cluster, self.has_slots))
+            server.cluster.stop()
+            return Observation()
+
+        for server in found:
+            self.watched(server, write, _SECONDS_TO_WRITE)
+        if causes := formats.disagreements(*found.values()):
+            needs = f"the {self.path} path needs builds that can share a data directory"
+            raise UsageError(f"{needs}, but {'; '.join(causes)}")
 
     @abstractmethod
     def record(self, scenario: S) -> Reader:
@@ -77,7 +108,7 @@ class WalRig(SqlRig[S]):
             return Observation()
 
         def read(server: Server) -> Observation:
-            return _with_complaints(readers[0], server)
+            return _with_complaints(readers[0], server, self.excuses)
 
         if base_fault(written := self.watched(self.writer, write)):
             return Outcome(written, written)
@@ -101,20 +132,14 @@ class WalRig(SqlRig[S]):
         server.cluster.adopt(directory, dump_core=self.backtrace)
 
     def launch(self, server: Server, **settings: str | int) -> None:
-        try:
-            server.cluster.start(**settings, **(self._switches if server is self.candidate else {}))
-        except ServerError as error:
-            if "database files are incompatible" in server.cluster.log():
-                message = f"the {self.path} path needs builds that can share a data directory"
-                raise UsageError(f"{message}, but {error}") from error
-            raise
+        server.cluster.start(**settings, **(self._switches if server is self.candidate else {}))
 
 
 def run_step(server: Server, steps: Sequence[Statement], number: int) -> None:
     server.run(f"workload[{number}]", steps[number].sql, steps[number].session)
 
 
-def _with_complaints(read: Reader, server: Server) -> Observation:
+def _with_complaints(read: Reader, server: Server, excuses: Sequence[Excuse]) -> Observation:
     try:
         seen = read(server)
     except psycopg.Error as error:
@@ -123,9 +148,7 @@ def _with_complaints(read: Reader, server: Server) -> Observation:
         sqlstate, message = error.sqlstate or "XX000", error.diag.message_primary or str(error)
         server.require_resources(sqlstate, message)
         seen = Observation(error=log.Entry("", "ERROR", sqlstate, message))
-    # A patch is free to move work into another process.
-    entries = (replace(entry, process="") for entry in log.parse(server.cluster.log()))
-    warnings = Counter(entry for entry in entries if entry.severity == "WARNING")
+    logged = unexcused(server.cluster.log(), excuses)
     if not server.cluster.running:
         raise ConnectionError
-    return replace(seen, notices=warnings)
+    return replace(seen, notices=seen.notices + logged)

@@ -19,6 +19,11 @@ _DEFINITION = "{definition}"
 ROWS: Vocabulary = {
     "insert": (INSERT,),
     "toast": (f"INSERT INTO {{t}} (k, v) VALUES ({{n}}, {_INCOMPRESSIBLE})",),
+    # Once it is compressed, a short one stays in the row and a long one goes out of line.
+    "compressed": (
+        "INSERT INTO {t} (k, v) SELECT 2, string_agg(repeat(md5(g::text), 100), '')"
+        " FROM generate_series(1, least({n}, 100)) g",
+    ),
     "wide": ("INSERT INTO {t} (k, v) SELECT 1, repeat('w', 900) FROM generate_series(1, 20)",),
     "copy": ("COPY {t} (k) FROM PROGRAM 'seq {n}'",),
     "upsert": (
@@ -96,6 +101,7 @@ ASIDES: Vocabulary = {
 PRELUDE = {
     "elsewhere": ("SET allow_in_place_tablespaces = on", "CREATE TABLESPACE elsewhere LOCATION ''"),
     "annex": ("CREATE SCHEMA annex",),
+    "labels": ("CREATE SEQUENCE labels",),
     "mood": ("CREATE TYPE mood AS ENUM ('calm')",),
 }
 
