@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from flushcheck.fuzz.apply_log import PUBLISHER, SUBSCRIBER
+from flushcheck.fuzz.commits import commits, undurable
 from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.interruptions import Events
 from flushcheck.fuzz.lockstep import Lockstep
@@ -55,11 +57,11 @@ class Case:
             if not side.link.running:
                 self._create_slot(side)
                 cleaning.append(side.subscriber.resuming(side.link.slot))
-            side.subscriber.cluster.clear_log()
+            side.subscriber.journal.set_aside(SUBSCRIBER)
             side.subscriber.cluster.begin("; ".join(cleaning))
 
         def clean_publisher(side: Side) -> None:
-            side.publisher.cluster.clear_log()
+            side.publisher.journal.set_aside(PUBLISHER)
             if cleaning := statements("publisher"):
                 side.publisher.cluster.begin("; ".join(cleaning))
 
@@ -80,8 +82,12 @@ class Case:
     def run(self, leave_standing: bool, thorough: bool) -> Outcome:
         sides, events = self.sides, Events(self.sides)
         sides.in_turn(lambda side: side.publisher.start_timeline(), sides.senders)
+        sides.in_turn(Side.begin)
         self._play_workload(events, thorough)
         events.catch_up()
+        # The WAL writer will soon have flushed everything, so the candidate goes first.
+        watched = [sides.candidate, sides.base] if thorough else [sides.candidate]
+        sides.in_turn(self._check_durability, watched)
         if not (leave_standing and self._uneventful()):
             events.stop_workers()
             for side in sides.live:
@@ -96,6 +102,9 @@ class Case:
             broken = broken_rules(cluster, self.scenario)
             base = replace(base, damaged_indexes=damaged, broken_rules=broken)
         return Outcome(base, candidate)
+
+    def _check_durability(self, side: Side) -> None:
+        side.undurable = undurable(side.link, self.scenario, side.timeline)
 
     def _uneventful(self) -> bool:
         """Workers count errors and conflicts privately, until they exit."""
@@ -130,8 +139,9 @@ class Case:
 
     def _observe(self, side: Side, leave_standing: bool, thorough: bool) -> None:
         link, is_candidate = side.link, side is self.sides.candidate
-        logged = side.logged()
-        if logged.error and logged.error.sqlstate == _CONNECTION_FAILURE:
+        # Workers that were left standing have had no error.
+        error = None if link.running else side.logged().error
+        if error and error.sqlstate == _CONNECTION_FAILURE:
             side.publisher.require_running()
         # The base's delivery matters only to the spec's behaviours, which never leave standing.
         delivery = side.delivery() if is_candidate or not leave_standing else "plain"
@@ -140,15 +150,23 @@ class Case:
         seen = observe(
             side.subscriber, link.catalog, self.scenario, side.timeline, is_candidate, thorough
         )
+        recorded = commits(link, seen.tables, side.timeline)
+        downstream = link.downstream.follow(self.scenario, link.catalog)
+        # Last, so that it has what the servers logged while they were being read.
+        logged = side.all_logged()
         side.observation = replace(
             seen,
+            undurable=side.undurable,
+            commits=recorded,
+            remarks=logged.remarks,
+            by_chance=logged.by_chance,
             error=logged.error,
             notices=logged.notices,
             earlier=side.earlier,
             answers=side.answers,
             memory=side.memory,
             delivery=delivery,
-            downstream=link.downstream.follow(self.scenario, link.catalog),
+            downstream=downstream,
         )
         if logged.error and not is_candidate:
             side.subscriber.require_resources(logged.error.sqlstate, logged.error.message)

@@ -6,6 +6,8 @@ import psycopg
 from psycopg import sql
 
 from flushcheck.errors import ServerError
+from flushcheck.fuzz.apply_log import SUBSCRIBER
+from flushcheck.fuzz.logged import unexcused
 from flushcheck.fuzz.node import SETTINGS
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.observe import Catalog, read_catalog, read_tables
@@ -78,15 +80,14 @@ class Downstream:
         wait_until(lambda: not node.has_workers(), _PATIENCE)
         # If decoding has crashed the upstream server, this says so.
         upstream.mark()
+        text = node.journal.read()
+        errors = [entry for entry in log.parse(text) if entry.severity == "ERROR"]
         # The rest of an error is in terms of the upstream server's own xids and positions.
-        errors = [
-            log.Entry("", entry.severity, entry.sqlstate, entry.message.partition("\n")[0])
-            for entry in log.parse(node.cluster.log())
-            if entry.severity == "ERROR"
-        ]
+        error = next((_headline(entry) for entry in errors), None)
+        logged = frozenset(unexcused(text, SUBSCRIBER))
         tables = read_tables(node.cluster, read_catalog(node.cluster))
         tables = {name: replace(table, subscribed=True) for name, table in tables.items()}
-        return Observation(error=next(iter(errors), None), tables=tables)
+        return Observation(error=error, tables=tables, by_chance=logged)
 
     def _replay(self, catalog: Catalog) -> Observation:
         standby = self.standby
@@ -95,10 +96,15 @@ class Downstream:
             standby.start()
             if not wait_until(lambda: standby.value(replayed), _PATIENCE):
                 return Observation(hang="replay never reaches the end of the WAL")
-            return Observation(tables=read_tables(standby, [t for t in catalog if t.logged]))
+            tables = read_tables(standby, [table for table in catalog if table.logged])
+            return Observation(tables=tables, by_chance=frozenset(unexcused(standby.log())))
         except (ServerError, psycopg.OperationalError):
             if not standby.went_down() or log.crash_reason(standby.log()) == log.NO_REASON:
                 raise
             return Observation(crash=log.crash_reason(standby.log()))
         finally:
             standby.discard()
+
+
+def _headline(entry: log.Entry) -> log.Entry:
+    return log.Entry("", entry.severity, entry.sqlstate, entry.message.partition("\n")[0])

@@ -25,12 +25,20 @@ class Observation:
     hang: str | None = None
     error: Entry | None = None
     notices: Counter[Entry] = field(default_factory=Counter)
+    # All else that its servers logged, and that no excuse covers.
+    remarks: Counter[Entry] = field(default_factory=Counter)
+    # The same, but from work that timing may cut short or repeat, or that lies between two cases.
+    by_chance: frozenset[Entry] = field(default=frozenset(), compare=False)
     tables: dict[str, Table] = field(default_factory=dict)
     probes: dict[str, Counter[Row]] = field(default_factory=dict)
     damaged_indexes: dict[str, str] = field(default_factory=dict)
     statistics: dict[str, int] = field(default_factory=dict)
     progress: str | None = None
     prepared: tuple[str, ...] = ()
+    # If it told the publisher that a commit was safe while it was not yet flushed: which one.
+    undurable: str = ""
+    # For "commit timestamp" and "origin": each row's table, and what its transaction recorded.
+    commits: dict[str, Counter[Row]] = field(default_factory=dict)
     # The rules whose flush_checks found rows.
     broken_rules: frozenset[str] = frozenset()
     # What was logged before each restart. `error` and `notices` are from after the last.

@@ -13,12 +13,11 @@ from psycopg import sql
 from psycopg.pq.abc import PGresult
 
 from flushcheck.fuzz.node import StatementError, connection_lost
-from flushcheck.fuzz.normalise import Timeline, normalised
+from flushcheck.fuzz.normalise import Timeline
 from flushcheck.fuzz.observation import Observation, Row, Table
 from flushcheck.fuzz.replication import prepares
 from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.subscriber import Subscriber
-from flushcheck.postgres import log
 from flushcheck.postgres.cluster import Cluster, text_rows
 
 _TABLES = """
@@ -34,8 +33,9 @@ SELECT c.oid::regclass::text,
 FROM pg_class c WHERE c.oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
 """
 _SUBSCRIPTION = """
-SELECT to_jsonb(s) - 'subid' - 'stats_reset', pg_replication_origin_progress('pg_' || oid, false)
-FROM pg_subscription, pg_stat_get_subscription_stats(oid) s
+SELECT to_jsonb(s) - 'subid' - 'subname' - 'stats_reset',
+       pg_replication_origin_progress('pg_' || subid, false)
+FROM pg_stat_subscription_stats s
 """
 _PREPARED = "SELECT gid FROM pg_prepared_xact() ORDER BY prepared"
 # Rows written by one command share a cmin; a row that was ever deleted or locked has lost its own.
@@ -45,8 +45,6 @@ SELECT {what} FROM ONLY {table} WHERE xmax = 0 AND xmin::text::bigint > {after}
 GROUP BY xmin::text, cmin::text HAVING count(*) > 1
 AND (pg_xact_commit_timestamp_origin(xmin::text::xid)).roident = {origin}
 """
-_FAILURES = ("ERROR", "FATAL", "PANIC")
-_TERMINATED = "57P01"
 
 
 @dataclass(frozen=True)
@@ -120,22 +118,6 @@ def _tables(catalog: Catalog, contents: Sequence[PGresult]) -> dict[str, Table]:
         table.name: Table(tuple(table.columns), Counter(text_rows(rows)), table.subscribed)
         for table, rows in zip(catalog, contents, strict=True)
     }
-
-
-def from_log(text: str, timeline: Timeline) -> Observation:
-    entries = [
-        normalised(entry, timeline)
-        for entry in log.parse(text)
-        if re.fullmatch(r"logical replication .*worker", entry.process)
-        and (entry.severity != "LOG" or entry.message.startswith("conflict detected"))
-        # A leader that leaves terminates its parallel workers.
-        and (entry.sqlstate, entry.process) != (_TERMINATED, "logical replication parallel worker")
-    ]
-    # A parallel worker logs its error before its leader logs having lost it.
-    error = next((entry for entry in entries if entry.severity in _FAILURES), None)
-    return Observation(
-        error=error, notices=Counter(e for e in entries if e.severity not in _FAILURES)
-    )
 
 
 def _commit_prepared(cluster: Cluster, gid: str, timeline: Timeline) -> str:

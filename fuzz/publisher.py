@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from flushcheck.errors import ScenarioError, ServerError
+from flushcheck.fuzz.apply_log import DROPPED, KILLED, PUBLISHER
+from flushcheck.fuzz.journal import Journal
 from flushcheck.fuzz.node import DDL_SESSION, Node
 from flushcheck.fuzz.normalise import Timeline
 from flushcheck.fuzz.replication import ADVANCE, create_publication, prepares
 from flushcheck.fuzz.scenario import Scenario, Step
-from flushcheck.postgres.cluster import MARK, Settings
+from flushcheck.postgres.cluster import MARK, Settings, text_rows
 from flushcheck.postgres.positions import lsn_number
 from flushcheck.postgres.scratch import Installation, Scratch
 from flushcheck.postgres.waiting import wait_until
@@ -19,6 +21,7 @@ _SETTINGS: Settings = {
     "wal_level": "logical",
     "max_replication_slots": 32,
     "max_wal_senders": 16,
+    "track_commit_timestamp": "on",
     # A session that waits for another of the same scenario would wait for ever.
     "lock_timeout": "20s",
     "statement_timeout": "120s",
@@ -27,6 +30,13 @@ _START = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint, pg_curre
 _END = f"SELECT pg_current_wal_insert_lsn(), {MARK}"
 _WALSENDER = "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s AND active"
 _SENT = "SELECT stream_txns, total_txns FROM pg_stat_get_replication_slot(%s)"
+_CONFIRMED = "SELECT slot_name, confirmed_flush_lsn FROM pg_get_replication_slots()"
+# A subtransaction has the time of its parent, which has the lower xid.
+_COMMITS = """
+SELECT extract(epoch FROM pg_xact_commit_timestamp(number::text::xid))::text, min(number)::text
+FROM generate_series(%s, pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1) number
+WHERE current_setting('track_commit_timestamp')::bool GROUP BY 1
+"""
 _PATIENCE = 60.0
 
 
@@ -37,6 +47,15 @@ class Publisher(Node):
         self._step_ends: list[int] = []
         # A position beyond all that the case has written, if one is known.
         self._mark = ""
+        self._commits: dict[str | None, str] | None = None
+        self.journal = Journal(self.cluster)
+
+    def _initialise(self) -> None:
+        self.journal.start_afresh(PUBLISHER)
+
+    def _drop_everything(self) -> None:
+        super()._drop_everything()
+        self.journal.set_aside(DROPPED)
 
     def set_up(self, scenario: Scenario) -> None:
         self._configure("publisher_settings", scenario.publisher_settings)
@@ -46,6 +65,7 @@ class Publisher(Node):
     def start_timeline(self) -> None:
         self._first_xid, start = self.cluster.rows(_START)[0]
         self._start, self._step_ends, self._mark = lsn_number(start), [], ""
+        self._commits = None
 
     def take(self, number: int, step: Step) -> None:
         end = self._step_ends[-1] if self._step_ends else self._start
@@ -71,11 +91,13 @@ class Publisher(Node):
 
     def crash_and_recover(self) -> None:
         self.cluster.mark()
+        self.journal.set_aside(PUBLISHER)
         # With its socket full, a walsender would hold up even an immediate shutdown for seconds.
         for (pid,) in self.cluster.rows("SELECT pid FROM pg_stat_replication"):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self.cluster.stop()
+        self.journal.set_aside(KILLED)
         self.cluster.start()
         # This record is how decoding learns that the open transactions are gone.
         self.cluster.execute("SELECT pg_log_standby_snapshot()")
@@ -100,6 +122,18 @@ class Publisher(Node):
 
     def timeline(self, shared: bool) -> Timeline:
         return Timeline(self._first_xid, self._start, tuple(self._step_ends), exact=shared)
+
+    def confirmed(self, slot: str) -> int:
+        """Nothing before this position will be sent again."""
+        slots = text_rows(self.cluster.recurring(_CONFIRMED)[0])
+        return next((lsn_number(lsn) for name, lsn in slots if name == slot and lsn), 0)
+
+    def commits(self) -> dict[str | None, str]:
+        """Once the workload has ended: for each time of a commit, its xid."""
+        if self._commits is None:
+            rows = self.cluster.rows(_COMMITS, self._first_xid)
+            self._commits = {time: xid for time, xid in rows if time}
+        return self._commits
 
     def transactions_sent(self, slot: str) -> tuple[int, int]:
         """Those that went out while still in progress, and all."""

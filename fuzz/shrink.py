@@ -2,12 +2,15 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from typing import Any
 
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.generate.drawing import StopShrinking, shrink
 from flushcheck.fuzz.judge import confirm, suspect, with_backtrace
+from flushcheck.fuzz.patience import hasty
+from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.sample import Sample
 from flushcheck.fuzz.scenario import AnyScenario
@@ -17,8 +20,13 @@ _HYPOTHESIS_SHARE = 0.3
 
 
 class Shrinker:
-    def __init__(self, rig: Rig[Any], finding: Finding, seconds: float) -> None:
-        self._rig = rig
+    def __init__(
+        self, rig: Rig[Any], finding: Finding, seconds: float, results: Results | None = None
+    ) -> None:
+        """Differences that turn up on the way, but do not hold up, are noted in the results."""
+        self._rig, self._results = rig, results
+        # A difference that is not accepted, met while shrinking one that is.
+        self._stray: Finding | None = None
         self._original = self._best = finding
         self._size: tuple[int, ...] = (sys.maxsize,)
         self._start, self._seconds = time.monotonic(), seconds
@@ -35,7 +43,7 @@ class Shrinker:
 
     def _accepts(self, sample: Sample | None) -> bool:
         """Whether it has the finding's symptom, and is no larger than the best so far."""
-        if self._spent > _HYPOTHESIS_SHARE:
+        if self._spent > _HYPOTHESIS_SHARE or self._stray:
             raise StopShrinking
         if sample is None:
             return False
@@ -49,11 +57,16 @@ class Shrinker:
     def _improves(self, scenario: AnyScenario) -> bool:
         if not scenario.workload:
             return False
+        original = self._original.difference
         try:
-            found = suspect(scenario, self._rig.run(scenario))
+            # Beside an accepted finding, a slow run taken for a hang would change the verdict.
+            with nullcontext() if original.accepted else hasty():
+                found = suspect(scenario, self._rig.run(scenario))
         except ScenarioError:
             return False
-        if not found or found.difference.symptom != self._original.difference.symptom:
+        if found and original.accepted and not found.difference.accepted:
+            self._stray = found
+        if not found or found.difference.symptom != original.symptom:
             return False
         # Gaining machinery could swap this cause for another with the same symptom.
         if not found.needs <= self._best.needs:
@@ -73,17 +86,22 @@ class Shrinker:
 
     def _takes(self, scenario: AnyScenario) -> bool:
         text = scenario.to_toml()
-        if self._spent >= 1 or text in self._answers:
+        if self._spent >= 1 or self._stray or text in self._answers:
             return False
         self._answers[text] = self._improves(scenario)
         return self._answers[text]
 
     def finish(self) -> Finding:
-        """The smallest scenario that holds up on new servers."""
+        """The smallest scenario that holds up on new servers, unless something worse turned up."""
         drawn = self._best
         self._trim()
-        for finding in (self._best, drawn):
-            confirmed = finding is not self._original and confirm(self._rig, finding)
-            if isinstance(confirmed, Finding) and confirmed.explains(self._original):
+        # A finding that is not accepted has settled the verdict, and needs no doubts beside it.
+        is_accepted = bool(self._original.difference.accepted)
+        for finding in (self._stray, self._best, drawn):
+            if finding is None or finding is self._original:
+                continue
+            confirmed = confirm(self._rig, finding, self._results if is_accepted else None)
+            is_worse = confirmed and is_accepted and not confirmed.difference.accepted
+            if confirmed and (is_worse or confirmed.explains(self._original)):
                 return with_backtrace(self._rig, confirmed)
         return with_backtrace(self._rig, self._original)

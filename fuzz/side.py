@@ -5,10 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from flushcheck.fuzz.apply_log import DROPPED, INTERRUPTED, from_log, from_publishers_log
 from flushcheck.fuzz.downstream import Downstream
 from flushcheck.fuzz.normalise import Timeline
 from flushcheck.fuzz.observation import Observation, Row
-from flushcheck.fuzz.observe import Catalog, from_log
+from flushcheck.fuzz.observe import Catalog
 from flushcheck.fuzz.publisher import Publisher
 from flushcheck.fuzz.scenario import Streaming
 from flushcheck.fuzz.subscriber import Subscriber
@@ -49,11 +50,14 @@ class Side:
     memory: tuple[int, ...] = ()
     # Its workers have been struck, and new ones start once they have left.
     interrupted: bool = False
+    undurable: str = ""
     # Set as soon as the side has nothing more to do.
     observation: Observation | None = None
     _went_parallel: bool = False
     # The log as it was when apply was last at rest with nothing in its way.
     _log_at_rest: str = ""
+    # The length of the log when the workload began.
+    _set_up: int = 0
 
     @property
     def publisher(self) -> Publisher:
@@ -67,29 +71,52 @@ class Side:
     def timeline(self) -> Timeline:
         return self.publisher.timeline(self.link.shares_publisher)
 
+    def begin(self) -> None:
+        """What has been logged so far comes from setting up, or from clearing up."""
+        self._set_up = len(self.subscriber.journal.read())
+        if not self.link.shares_publisher:
+            self.publisher.journal.set_aside(DROPPED)
+
     def logged(self, log: str | None = None) -> Observation:
-        seen = from_log(self.subscriber.cluster.log() if log is None else log, self.timeline)
+        text = self.subscriber.journal.read() if log is None else log
+        seen = from_log(text, self.timeline, self._set_up)
         if not (self.earlier or self.subscriber.syncs):
             return seen
         settled = partial(_however_sent, streaming=self.link.streaming)
-        notices = Counter(map(settled, seen.notices.elements()))
-        return replace(seen, error=seen.error and settled(seen.error), notices=notices)
+        return replace(
+            seen,
+            error=seen.error and settled(seen.error),
+            notices=Counter(map(settled, seen.notices.elements())),
+            remarks=Counter(map(settled, seen.remarks.elements())),
+        )
+
+    def all_logged(self) -> Observation:
+        """At the end of a case: with what was set aside, and with its own publisher's lines."""
+        seen = self.logged()
+        remarks, by_chance = seen.remarks, seen.by_chance | self.subscriber.journal.take_aside()
+        # A shared publisher is unpatched, and its one log does not say whom a line concerns.
+        if not self.link.shares_publisher:
+            sent = from_publishers_log(self.publisher.journal.read())
+            remarks = remarks + sent.remarks
+            by_chance |= sent.by_chance | self.publisher.journal.take_aside()
+        return replace(seen, remarks=remarks, by_chance=by_chance)
 
     def note_rest(self) -> None:
         if not self.subscriber.holds_apply:
-            self._log_at_rest = self.subscriber.cluster.log()
+            self._log_at_rest = self.subscriber.journal.read()
 
     def set_log_aside(self, interrupted: bool) -> None:
         """How far interrupted work got is chance. It is done and logged again, and counts then."""
-        seen = whole = self.logged()
-        if interrupted:
-            seen = self.logged(self._log_at_rest)
-            if whole.error and whole.error.sqlstate.startswith("XX"):
-                seen = replace(seen, error=whole.error)
-        self.earlier += (seen,)
-        self._went_parallel |= _PARALLEL in self.subscriber.cluster.log()
-        self._log_at_rest = ""
-        self.subscriber.cluster.clear_log()
+        journal = self.subscriber.journal
+        text = journal.read()
+        settled = self._log_at_rest if interrupted else text
+        seen = self.logged(settled)
+        # These are held against all that the base logs, so they wait for the end of the case.
+        journal.aside |= seen.by_chance
+        self.earlier += (replace(seen, by_chance=frozenset()),)
+        self._went_parallel |= _PARALLEL in text
+        self._log_at_rest, self._set_up = "", 0
+        journal.set_aside(INTERRUPTED, counted=settled)
 
     def delivery(self) -> str:
         link = self.link

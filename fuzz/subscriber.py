@@ -7,6 +7,8 @@ from pathlib import Path
 
 import psycopg
 
+from flushcheck.fuzz.apply_log import DROPPED, INTERRUPTED, SUBSCRIBER
+from flushcheck.fuzz.journal import Journal
 from flushcheck.fuzz.node import DDL_SESSION, Node, connection_lost
 from flushcheck.fuzz.observation import Row
 from flushcheck.fuzz.replication import (
@@ -92,6 +94,7 @@ _PLAUSIBLE_MEMORY = 2**40
 class Subscriber(Node):
     def __init__(self, name: str, installation: Installation, scratch: Scratch) -> None:
         super().__init__(name, installation, scratch, _SETTINGS)
+        self.journal = Journal(self.cluster)
         self.has_amcheck = False
         self.first_xid = self.origin = 0
         self._parallel = self._through_file = self.syncs = False
@@ -103,6 +106,7 @@ class Subscriber(Node):
         if self.has_amcheck:
             self._define("CREATE EXTENSION amcheck SCHEMA pg_catalog")
         self._define(_AT_REST)
+        self.journal.start_afresh(SUBSCRIBER)
 
     def _drop_everything(self) -> None:
         if self.cluster.value("SELECT true FROM pg_subscription"):
@@ -112,6 +116,7 @@ class Subscriber(Node):
                 " DELETE FROM pg_subscription_rel; DROP SUBSCRIPTION flushcheck"
             )
         super()._drop_everything()
+        self.journal.set_aside(DROPPED)
 
     def set_up(self, scenario: Scenario, is_candidate: bool = False) -> None:
         own = {
@@ -196,6 +201,7 @@ class Subscriber(Node):
         # Which commits a crash undoes would otherwise depend on the WAL writer's timing.
         self.cluster.mark()
         self.cluster.stop()
+        self.journal.set_aside(INTERRUPTED)
         self._sessions.clear()
 
     def recover(self) -> None:

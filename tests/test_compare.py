@@ -76,6 +76,9 @@ COMPARED = {
     "tables": st.fixed_dictionaries({"t": st.builds(Table, st.just(("id",)), rows)}),
     "probes": st.fixed_dictionaries({"query": rows}),
     "statistics": st.fixed_dictionaries({"confl_insert_exists": st.integers(0, 1)}),
+    "remarks": st.lists(errors, max_size=2).map(Counter),
+    "commits": st.fixed_dictionaries({"origin": rows}),
+    "answers": st.fixed_dictionaries({"workload[0]": rows}),
     "progress": st.sampled_from([None, "workload[0]", "workload[1]"]),
     "prepared": st.sampled_from([(), ("#1",)]),
 }
@@ -93,6 +96,22 @@ def test_an_index_that_fails_amcheck_on_the_base_does_not_excuse_another():
     assert first_difference(base, base) is None
     candidate = Observation(damaged_indexes={"mislabelled": "x", "t_pkey": "x"})
     assert first_difference(base, candidate).kind is Kind.INDEX_DAMAGED
+
+
+def test_a_counter_may_be_added_but_not_removed():
+    fewer, more = Observation(statistics={"a": 0}), Observation(statistics={"a": 0, "b": 0})
+    assert first_difference(fewer, more) is None
+    assert first_difference(more, fewer).summary == "pg_stat_subscription_stats.b is gone"
+
+
+@pytest.mark.parametrize(
+    "sqlstate", ["55000", "0A000", "08P01", "53200", "42809", "XX000", "XX001"]
+)
+def test_only_an_error_of_class_xx_is_internal(sqlstate):
+    candidate = Observation(error=log.Entry("", "ERROR", sqlstate, "no"))
+    found = [first_difference(Observation(error=e), candidate).kind for e in (None, entry())]
+    ordinary = [Kind.ERROR_ADDED, Kind.WRONG_ERROR]
+    assert found == ([Kind.INTERNAL_ERROR] * 2 if sqlstate.startswith("XX") else ordinary)
 
 
 def test_only_the_bases_own_failures_disqualify_it():

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz.compare import Kind, first_difference
+from flushcheck.fuzz.patience import hasty
 from flushcheck.fuzz.scenario import Scenario, Step, load
 from flushcheck.fuzz.side import _however_sent
 from flushcheck.postgres.log import Entry
@@ -127,6 +128,16 @@ def test_an_event_strikes_in_mid_transaction_which_is_then_applied_once(testbed,
             [],
             Kind.INTERNAL_ERROR,
         ),
+        (
+            "IF NEW.id = 1 AND nextval('public.attempts') = 2 THEN RAISE WARNING 'once'; END IF",
+            [],
+            Kind.WARNING,
+        ),
+        (
+            "IF NEW.id = 1 AND nextval('public.attempts') = 2 THEN RAISE 'once'; END IF",
+            [],
+            Kind.ERROR_ADDED,
+        ),
     ],
 )
 def test_setting_interrupted_work_aside_hides_no_difference(testbed, body, before_hold, expected):
@@ -155,7 +166,8 @@ def test_a_worker_that_swallows_a_cancel_hangs(testbed):
     local = f"CREATE TABLE gate (); {trigger(f'BEGIN {wait}; {swallow}; END')}"
     hold = on_subscriber(sql="BEGIN; LOCK gate")
     case = scenario(hold, ROWS, {"event": "cancel"}, LET_GO, local=local)
-    assert kind(testbed.run(case)) is Kind.HANG
+    with hasty():
+        assert kind(testbed.run(case)) is Kind.HANG
 
 
 @pytest.mark.parametrize("query", [f"SELECT {IS_CANDIDATE}", f"SELECT 1 / ({IS_CANDIDATE})::int"])

@@ -5,6 +5,7 @@ import pytest
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.judge import judge, suspect, with_backtrace
+from flushcheck.fuzz.patience import hasty
 from flushcheck.fuzz.results import Blame, Results, Verdict
 from flushcheck.fuzz.scenario import Scenario
 
@@ -40,7 +41,8 @@ def on(side, body, otherwise="NULL"):
 
 
 def kind_of(testbed, case):
-    found = suspect(case, testbed.run(case))
+    with hasty():
+        found = suspect(case, testbed.run(case))
     return found and found.difference.kind
 
 
@@ -52,6 +54,10 @@ def kind_of(testbed, case):
         ("NEW.v := 'b '", "NULL", Kind.ROWS_DIFFER),
         ("NULL", "RAISE 'no'", Kind.ERROR_MISSED),
         ("RAISE 'no'", "NULL", Kind.ERROR_ADDED),
+        ("RAISE object_not_in_prerequisite_state", "NULL", Kind.ERROR_ADDED),
+        ("RAISE LOG 'new'", "NULL", Kind.WARNING),
+        ("NULL", "RAISE LOG 'old'", Kind.WARNING),
+        ("COPY (SELECT) TO PROGRAM 'echo raw >&2'", "NULL", Kind.WARNING),
         ("RAISE internal_error", "NULL", Kind.INTERNAL_ERROR),
         ("INSERT INTO public.seen VALUES ('x')", "NULL", Kind.SIDE_EFFECTS),
         ("RAISE 'no'", "NEW.id := 1", Kind.WRONG_ERROR),
@@ -146,9 +152,37 @@ def test_a_difference_that_does_not_repeat_is_neither_a_finding_nor_a_pass(testb
 
 
 def test_a_slow_candidate_is_no_hang_but_what_it_then_does_counts(testbed):
-    found, results = judged(testbed, scenario(*on("candidate", "PERFORM pg_sleep(5); RETURN NULL")))
-    assert found.difference.kind is Kind.ROWS_LOST
-    assert not results.problems
+    case = scenario(*on("candidate", "PERFORM pg_sleep(5); RETURN NULL"))
+    assert suspect(case, testbed.run(case)).difference.kind is Kind.ROWS_LOST
+
+
+def test_a_patched_publishers_log_is_compared(testbed):
+    warn = "IF current_setting('data_directory') ~ 'candidate' THEN RAISE WARNING 'new'; END IF"
+    steps = [TWO_ROWS, f"DO $$BEGIN {warn}; END$$"]
+    assert kind_of(testbed, scenario(workload=steps, patched_publisher=True)) is Kind.WARNING
+
+
+def test_what_is_logged_while_setting_up_is_compared(testbed):
+    warn = "IF current_setting('data_directory') ~ 'candidate' THEN RAISE WARNING 'new'; END IF"
+    assert kind_of(testbed, scenario(f"DO $$BEGIN {warn}; END$$")) is Kind.WARNING
+
+
+def test_rows_have_the_commit_timestamp_of_their_transaction_on_the_publisher(testbed):
+    steps = [TWO_ROWS, "BEGIN", "SAVEPOINT s", "INSERT INTO t VALUES (3)", "COMMIT"]
+    commits = testbed.run(scenario("INSERT INTO t VALUES (9)", workload=steps)).base.commits
+    assert commits["origin"] == {("t", "the subscription's"): 3, ("t", "none"): 1}
+    assert commits["commit timestamp"] == {
+        ("t", "that of transaction #1 on the publisher"): 2,
+        ("t", "that of transaction #2 on the publisher"): 1,
+    }
+
+
+def test_a_counter_that_the_candidates_view_lacks_is_a_difference(testbed):
+    rename = "ALTER VIEW pg_stat_subscription_stats RENAME sync_error_count TO other"
+    body = f"IF current_setting('data_directory') ~ 'candidate' THEN {rename}; END IF"
+    case = scenario(f"SET allow_system_table_mods = on; DO $$BEGIN {body}; END$$")
+    found = suspect(case, testbed.run(case, careful=True))
+    assert found.difference.summary == "pg_stat_subscription_stats.sync_error_count is gone"
 
 
 @pytest.mark.parametrize(

@@ -48,5 +48,7 @@ def _validate(entry: Acceptance) -> None:
         raise ValueError(f"{entry.kind} is not a kind of finding. There are: {', '.join(Kind)}")
     if entry.kind in (Kind.CRASH, Kind.HANG):
         raise ValueError(f"a {entry.kind} cannot be accepted: it leaves nothing to compare")
+    if entry.kind == Kind.DURABILITY:
+        raise ValueError(f"a finding of {entry.kind} cannot be accepted: it loses rows in a crash")
     if entry.summary.count("*") > _MOST_STARS:
         raise ValueError(f"a summary can have at most {_MOST_STARS} stars")

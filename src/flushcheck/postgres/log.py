@@ -7,6 +7,7 @@ LINE_PREFIX = "[%b|%e] "
 NO_REASON = "the server went down without a message"
 # The severity given to a line without the prefix, such as a sanitizer's or MemoryContextStats'.
 STDERR = "STDERR"
+FAILURES = ("ERROR", "FATAL", "PANIC")
 _LINE = re.compile(r"^(?:\[([^|\n]*)\|(\w{5})\] (\w+):  (.*(?:\n\t.*)*)|(.*\S.*))", re.MULTILINE)
 _FIELDS = {"DETAIL", "HINT", "CONTEXT", "QUERY", "STATEMENT", "LOCATION", "BACKTRACE"}
 

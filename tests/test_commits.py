@@ -1,0 +1,36 @@
+"""Faults in what a subscriber confirms and records, which leave every row in place."""
+
+import pytest
+from test_testbed import scenario
+
+from flushcheck.faults.catalogue import catalogue, faulty_sources
+from flushcheck.fuzz.compare import Kind
+from flushcheck.fuzz.judge import suspect
+from flushcheck.fuzz.testbed import start_testbed
+
+# The WAL writer would otherwise race with the testbed to the last commit.
+CASE = scenario(
+    workload=[f"INSERT INTO t VALUES ({number})" for number in range(3)],
+    subscriber_settings={"wal_writer_delay": "10s"},
+)
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    with start_testbed(faulty_sources(print).builds("assert", print)) as testbed:
+        yield testbed
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        (None, None),
+        ("confirmed-before-flush", Kind.DURABILITY),
+        ("commit-time-is-local", Kind.COMMIT_RECORD),
+    ],
+)
+def test_the_fault_is_seen(faulty, fault, kind):
+    faulty.restart_candidate(catalogue()[fault].settings if fault else {})
+    # The walsender, too, may be a moment late in reading what is confirmed.
+    runs = (suspect(CASE, faulty.run(CASE)) for _ in range(3))
+    assert next((found.difference.kind for found in runs if found), None) is kind
