@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# An empty PATCH is passed on too, to be refused.
+PATCH_GIVEN := $(filter-out undefined,$(origin PATCH))
 # Exported and quoted below, so that a path with spaces or quotes stays one word.
 export PATCH
 
 .PHONY: run test lint lock
 
 run: .venv/installed
-	$(BIN)/flushcheck check $(if $(value PATCH),--patch "$$PATCH") $(ARGS)
+	$(BIN)/flushcheck check $(if $(PATCH_GIVEN),--patch "$$PATCH") $(ARGS)
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)

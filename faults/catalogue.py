@@ -1,7 +1,7 @@
 """The list of faults, and the subject that holds them all."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flushcheck.events import Listener
@@ -41,5 +41,5 @@ def catalogue(path: str = paths.DEFAULT) -> dict[str, Fault]:
 def faulty_sources(listener: Listener) -> Sources:
     """One build holds the faults of every path."""
     patches = filter(Path.exists, map(patch_of, paths.NAMES))
-    ours = dict.fromkeys(map(subject.our_patches, paths.NAMES))
-    return subject.patched(None, [*ours, *patches], listener)
+    ours = subject.our_patches(*paths.NAMES)
+    return replace(subject.patched(None, [*ours, *patches], listener), probed=False)

@@ -49,7 +49,7 @@ def fuzz(
     """The fuzzer is told nothing about the fault, and replays no stored scenario."""
     rig.restart_candidate(fault.settings)
     results = Results()
-    Search(rig, abilities, results, listener, seconds, enough=1, shrinks=shrinks).run(seed)
+    Search(rig, abilities, results, listener, enough=1, shrinks=shrinks).go_on(seed, seconds)
     if results.verdict is not Verdict.FINDINGS:
         return None
     finding = results.findings.by_harm()[0]

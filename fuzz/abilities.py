@@ -6,6 +6,7 @@ from typing import Any
 from flushcheck.fuzz.limits import Limit, added_limits
 from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.switches import Switch
 from flushcheck.postgres.cluster import Cluster
 from flushcheck.postgres.sides import may_change_the_sender
 from flushcheck.postgres.subject import Builds
@@ -28,6 +29,7 @@ class Abilities:
     patched_publisher: bool = False
     # Those of "icu", "lz4" and "zstd" that both builds have.
     libraries: frozenset[str] = frozenset()
+    switches: tuple[Switch, ...] = ()
 
     @property
     def gaps(self) -> list[str]:

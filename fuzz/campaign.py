@@ -1,7 +1,8 @@
 """Fuzzing on many sets of servers: an executor runs slices of work, and results are merged."""
 
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
@@ -12,14 +13,16 @@ from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.findings import Findings
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.search import Search, announcement, status
+from flushcheck.fuzz.shares import Shares, Turn
 from flushcheck.postgres.parcel import Parcel
 from flushcheck.postgres.subject import Builds
 
 # Long beside the start of its servers, and short enough to lose with a worker.
 _SLICE_SECONDS = 30.0
-_SHORTEST_SLICE = 0.5
 # No slice takes nearly this long, so by then no worker is left.
 _PATIENCE = 900.0
+# The one search of each path, in which its results gather.
+Searches = Callable[[str], Search]
 
 
 @dataclass(frozen=True)
@@ -45,24 +48,22 @@ def run_slice(builds: Builds | Parcel, work: Slice) -> Results:
     results = Results(findings=work.known.copy(), combinations=set(work.combinations))
     start = paths.named(work.path).start
     with start(builds.unpacked() if isinstance(builds, Parcel) else builds) as rig:
-        search = Search(rig, work.abilities, results, lambda _: None, work.seconds, enough=1)
-        search.run(work.seed)
+        search = Search(rig, work.abilities, results, lambda _: None, enough=1)
+        search.go_on(work.seed, work.seconds)
     return results
 
 
-def run_campaign(workers: Workers, whole: Search, seed: int) -> None:
-    """Each worker fuzzes for the search's time, and others make up for one that is lost."""
-    abilities, results, listener = whole.abilities, whole.results, whole.listener
-    seeds, total = Random(seed), whole.seconds * workers.count
+def run_campaign(workers: Workers, search_of: Searches, shares: Shares, seed: int) -> None:
+    """Each worker fuzzes for the whole time, and others make up for one that is lost."""
+    shares = replace(shares, seconds=shares.seconds * workers.count, turn=_SLICE_SECONDS)
+    seeds = Random(seed)
     running: dict[Future[Results], Slice] = {}
     while True:
         while (idle := workers.count - len(running)) > 0:
-            left = total - results.fuzzing_seconds - sum(work.seconds for work in running.values())
-            if left < _SHORTEST_SLICE:
+            busy = [Turn(work.path, work.seconds) for work in running.values()]
+            if not (turn := shares.next_turn(busy, idle)):
                 break
-            length, known = min(left / idle, _SLICE_SECONDS), results.findings.copy()
-            seen = frozenset(results.combinations)
-            work = Slice(whole.rig.path, abilities, seeds.getrandbits(64), length, known, seen)
+            work = _slice(search_of(turn.path), seeds.getrandbits(64), turn.seconds)
             running[workers.executor.submit(run_slice, workers.builds, work)] = work
         if not running:
             return
@@ -70,8 +71,15 @@ def run_campaign(workers: Workers, whole: Search, seed: int) -> None:
         if not done:
             raise ServerError(f"no worker has answered for {_PATIENCE:.0f} s")
         for future in done:
-            _merge(results, running.pop(future), _result(future), listener)
-        listener(status(results, total))
+            work = running.pop(future)
+            whole = search_of(work.path)
+            _merge(whole.results, work, _result(future), whole.listener)
+            whole.listener(status(work.path, whole.results))
+
+
+def _slice(whole: Search, seed: int, seconds: float) -> Slice:
+    known, seen = whole.results.findings.copy(), frozenset(whole.results.combinations)
+    return Slice(whole.rig.path, whole.abilities, seed, seconds, known, seen)
 
 
 def _result(future: Future[Results]) -> Results:

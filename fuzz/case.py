@@ -32,7 +32,7 @@ class Case:
             if node is side.publisher:
                 side.publisher.set_up(self.scenario)
             else:
-                side.subscriber.set_up(self.scenario, is_candidate=side is self.sides.candidate)
+                side.subscriber.set_up(self.scenario)
 
         def subscribe(side: Side) -> None:
             conninfo = side.publisher.cluster.conninfo

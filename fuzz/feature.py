@@ -17,6 +17,8 @@ class Feature:
     # A table takes only the first of its features with the same slot.
     slot: str = ""
     since: int = 17
+    # One of `Abilities.libraries`.
+    library: str = ""
 
     prelude: tuple[str, ...] = ()
     publisher_prelude: tuple[str, ...] = ()

@@ -296,6 +296,14 @@ _FAILING_PUBLISHER = (
 )
 
 _STORAGE = (
+    Feature("lz4", slot="v", library="lz4", column=("v", "text COMPRESSION lz4")),
+    Feature(
+        "icu_collation",
+        slot="v",
+        library="icu",
+        column=("v", 'text COLLATE "und-x-icu"'),
+        statements=("CREATE INDEX ON {on} (left(v, 20))",),
+    ),
     Feature("uncompressed", slot="v", column=("v", "text STORAGE EXTERNAL")),
     Feature(
         "untoasted",

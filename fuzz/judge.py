@@ -189,6 +189,7 @@ def judge(
         return _if_new(rig, results, _sighting(scenario, outcome))
     results.batches[outcome.candidate.delivery] += outcome.candidate.batches
     results.tally += outcome.base.tally
+    results.credit(scenario, outcome, rig.meter.ran)
     first = suspect(scenario, outcome)
     return _if_new(rig, results, first)
 

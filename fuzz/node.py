@@ -8,6 +8,7 @@ from psycopg import sql
 from psycopg.pq import TransactionStatus
 
 from flushcheck.errors import ScenarioError, ServerError
+from flushcheck.fuzz.scenario import AnyScenario
 from flushcheck.postgres.cluster import Cluster, Settings
 from flushcheck.postgres.scratch import Installation, Scratch
 
@@ -98,6 +99,12 @@ class Node:
         create = "SELECT pg_create_logical_replication_slot(%s, 'pgoutput', false, %s)"
         self.cluster.rows(create, name, two_phase)
         return name
+
+    def own_settings(self, scenario: AnyScenario) -> dict[str, str | int]:
+        return scenario.candidate_settings if self.is_candidate else {}
+
+    def own_options(self, scenario: AnyScenario, kind: str) -> dict[str, str]:
+        return scenario.options_for(kind) if self.is_candidate else {}
 
     def _configure(self, field: str, settings: Settings) -> None:
         try:

@@ -78,3 +78,5 @@ class Outcome:
     accepted: tuple[Acceptance, ...] = ()
     # Where no two runs have the same input, such as WAL: the base once more, on this run's.
     base_again: Observation | None = None
+    # The changed lines that the candidate ran, by their places in `Builds.lines`.
+    reached: frozenset[int] = frozenset()

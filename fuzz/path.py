@@ -25,8 +25,8 @@ class CodePath:
     method: str
     # The TLC config that must hold before servers are started.
     spec: str
-    # What goes untested if the candidate never batches; empty if the path has no batches.
-    batching: str = ""
+    # Whether its rig counts the batches that the candidate writes.
+    batches: bool = False
 
     @property
     def name(self) -> str:

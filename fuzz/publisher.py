@@ -10,6 +10,7 @@ from flushcheck.fuzz.apply_log import DROPPED, KILLED, PUBLISHER
 from flushcheck.fuzz.journal import Journal
 from flushcheck.fuzz.node import DDL_SESSION, Node
 from flushcheck.fuzz.normalise import Timeline
+from flushcheck.fuzz.options import put_on_objects
 from flushcheck.fuzz.replication import ADVANCE, create_publication, prepares
 from flushcheck.fuzz.scenario import Scenario, Step
 from flushcheck.postgres.cluster import MARK, Settings, text_rows
@@ -58,9 +59,11 @@ class Publisher(Node):
         self.journal.set_aside(DROPPED)
 
     def set_up(self, scenario: Scenario) -> None:
-        self._configure("publisher_settings", scenario.publisher_settings)
+        settings = scenario.publisher_settings | self.own_settings(scenario)
+        self._configure("publisher_settings", settings)
         self._set_up("publisher_setup", scenario.publisher_setup)
         self.run("publication", create_publication(scenario), DDL_SESSION)
+        put_on_objects(self, scenario)
 
     def start_timeline(self) -> None:
         self._first_xid, start = self.cluster.rows(_START)[0]

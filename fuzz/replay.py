@@ -9,19 +9,24 @@ from typing import Any
 from flushcheck.errors import ScenarioError
 from flushcheck.fuzz import paths
 from flushcheck.fuzz import scenario as scenarios
+from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import base_fault
+from flushcheck.fuzz.discovery import lacking
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.judge import judge, with_backtrace
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.saved import SUFFIXES
 from flushcheck.fuzz.scenario import AnyScenario, Scenario
+from flushcheck.fuzz.switches import all_on, flipped, only_given, without
 
 
 @dataclass(frozen=True)
 class Stored:
     path: Path
     scenario: AnyScenario
+    # It may have settings and options that only some other candidate knows.
+    borrowed: bool = False
 
 
 def regressions_folder() -> Path:
@@ -31,12 +36,17 @@ def regressions_folder() -> Path:
 def regressions(path: str) -> list[Stored]:
     """Those of the other paths are in folders of their names."""
     folder = regressions_folder() / ("" if path == paths.DEFAULT else path)
-    return load_all([folder]) if folder.is_dir() else []
+    found = load_all([folder]) if folder.is_dir() else []
+    return [replace(stored, borrowed=True) for stored in found]
 
 
 def load_all(places: Iterable[Path]) -> list[Stored]:
-    """Read files, and the scenario files of folders."""
-    return [Stored(file, scenarios.load(file)) for path in places for file in _files(path)]
+    return [Stored(file, scenarios.load(file)) for file in scenario_files(places)]
+
+
+def scenario_files(places: Iterable[Path]) -> list[Path]:
+    """Files, and the scenario files of folders."""
+    return [file for path in places for file in _files(path)]
 
 
 def is_scenario(file: Path) -> bool:
@@ -53,12 +63,14 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def replay(rig: Rig[Any], stored: Stored, patched_publisher: bool) -> Results:
+def replay(rig: Rig[Any], stored: Stored, abilities: Abilities) -> Results:
     """Run one file, and judge it without regard to any other."""
     if stored.scenario.path != rig.path:
         raise ScenarioError(f"{stored.path} is not a scenario of the {rig.path} path")
-    results = Results()
-    for scenario in _variants(stored.scenario, patched_publisher):
+    results = Results(lacking=lacking(rig, stored.scenario))
+    if results.lacking and not (stored.borrowed or rig.builds.is_unpatched):
+        results.unearned = f"the candidate has no {', '.join(results.lacking)}"
+    for scenario in _variants(without(stored.scenario, results.lacking), abilities):
         if finding := _run(rig, results, stored.path, scenario):
             results.findings.add(replace(with_backtrace(rig, finding), origin=stored.path.name))
             if not finding.difference.accepted:
@@ -66,10 +78,13 @@ def replay(rig: Rig[Any], stored: Stored, patched_publisher: bool) -> Results:
     return results
 
 
-def _variants(scenario: AnyScenario, patched_publisher: bool) -> Iterator[AnyScenario]:
-    yield scenario
-    if patched_publisher and isinstance(scenario, Scenario) and not scenario.patched_publisher:
-        yield scenario.model_copy(update={"patched_publisher": True})
+def _variants(written: AnyScenario, abilities: Abilities) -> Iterator[AnyScenario]:
+    yield (scenario := flipped(written, only_given(abilities.switches)))
+    is_shared = isinstance(scenario, Scenario) and not scenario.patched_publisher
+    if abilities.patched_publisher and is_shared:
+        yield (scenario := scenario.model_copy(update={"patched_publisher": True}))
+    if (switched_on := flipped(scenario, all_on(abilities.switches))) != scenario:
+        yield switched_on
 
 
 def _run(rig: Rig[Any], results: Results, path: Path, scenario: AnyScenario) -> Finding | None:

@@ -1,7 +1,7 @@
 """The statements that connect a subscriber to a publisher, shared by the harness and reports."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from psycopg import sql
@@ -49,9 +49,11 @@ def prepares(steps: Sequence[Step]) -> bool:
     return any("PREPARE" in step.statement.upper() for step in steps)
 
 
-def create_subscription(options: Subscription, conninfo: str, **more: str | bool) -> str:
+def create_subscription(
+    options: Subscription, conninfo: str, more: Mapping[str, object] = {}
+) -> str:
     # disable_on_error keeps the first error the only one.
-    chosen = options.model_dump() | {"disable_on_error": True} | more
+    chosen = options.model_dump() | {"disable_on_error": True} | dict(more)
     pairs = ", ".join(f"{name} = {sql.quote(value)}" for name, value in chosen.items())
     return (
         f"CREATE SUBSCRIPTION flushcheck CONNECTION {sql.quote(conninfo)}"

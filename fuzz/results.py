@@ -6,6 +6,7 @@ from enum import IntEnum, StrEnum
 
 from flushcheck.fuzz.findings import Findings
 from flushcheck.fuzz.observation import Outcome
+from flushcheck.fuzz.occasions import occasions
 from flushcheck.fuzz.scenario import AnyScenario
 
 # Beyond this share of cases without a usable base, the run has not really looked.
@@ -60,8 +61,24 @@ class Results:
     paths: set[str] = field(default_factory=set)
     findings: Findings = field(default_factory=Findings)
     problems: dict[tuple[Blame, str], Problem] = field(default_factory=dict)
+    # Changed lines that ran in a case that was compared, and those that ran at any time.
+    reached: set[int] = field(default_factory=set)
+    ran: set[int] = field(default_factory=set)
+    # The candidate's own settings and options in compared cases, each with its value.
+    flipped: set[tuple[str, str]] = field(default_factory=set)
+    # Those of a stored scenario's own that the candidate does not have.
+    lacking: tuple[str, ...] = ()
     # Why the run ended early, if it did.
     cut_short: str = ""
+    # Why the cases that were compared are not enough to judge this patch.
+    unearned: str = ""
+
+    def credit(self, scenario: AnyScenario, outcome: Outcome, ran: set[int]) -> None:
+        self.ran |= ran
+        if outcome.base.received_changes:
+            self.reached |= outcome.reached
+            own = {**scenario.candidate_settings, **scenario.candidate_options}
+            self.flipped |= {(name, str(value)) for name, value in own.items()}
 
     def note(
         self, blame: Blame, summary: str, scenario: AnyScenario, outcome: Outcome | None
@@ -74,19 +91,22 @@ class Results:
 
     @property
     def reasons_never_reached(self) -> list[str]:
-        return [reason for reason, count in self.flush_reasons.items() if not count]
+        """A case that ends in a finding leaves no batches to count, but it did get there."""
+        met = {reason for found in self.findings.by_harm() for reason in occasions(found.scenario)}
+        return [name for name, count in self.flush_reasons.items() if not (count or name in met)]
 
     @property
     def doubt(self) -> str:
         """Why an absence of findings would prove nothing; empty if there is no such reason."""
         compared = self.cases + self.regressions + self.behaviours
         reasons = {
-            "no case was compared": compared == 0,
+            "no case was compared": compared == 0 and not self.unearned,
             "the testbed itself is at fault": self._count(Blame.TESTBED) > 0,
             "a difference was seen, but did not repeat": self._count(Blame.UNCONFIRMED) > 0,
             "the base failed too often": self._count(Blame.BASE) > _TOLERATED_SHARE * compared,
         }
-        return self.cut_short or next((reason for reason, holds in reasons.items() if holds), "")
+        holding = (reason for reason, holds in reasons.items() if holds)
+        return self.cut_short or next(holding, self.unearned)
 
     @property
     def verdict(self) -> Verdict:
@@ -106,6 +126,12 @@ class Results:
         self.batches += other.batches
         self.tally += other.tally
         self.paths |= other.paths
+        self.behaviours += other.behaviours
+        self.traces += other.traces
+        self.flush_reasons |= other.flush_reasons
+        self.reached |= other.reached
+        self.ran |= other.ran
+        self.flipped |= other.flipped
         for key, problem in other.problems.items():
             self.problems.setdefault(key, replace(problem, count=0)).count += problem.count
         for finding in other.findings.by_harm():

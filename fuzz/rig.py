@@ -18,6 +18,7 @@ from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Scratch
 from flushcheck.postgres.subject import Builds
 from flushcheck.processes import last_lines
+from flushcheck.reach.meter import Meter
 
 S = TypeVar("S", bound=AnyScenario)
 T = TypeVar("T")
@@ -35,6 +36,7 @@ class Rig(ABC, Generic[S]):
     path: str
     builds: Builds
     folder: Scratch
+    meter: Meter
     nodes: list[Node]
     # A server of each build, to be asked what it can do.
     base: Node
@@ -42,6 +44,7 @@ class Rig(ABC, Generic[S]):
     # A question that the candidate has failed, and how, until a case has shown that.
     _unanswered: Callable[[Node], object] | None = None
     _unshown: Observation | None = None
+    _reached: frozenset[int] = frozenset()
     _full_waits = 0
     _has_got_through = False
     _next_shutdown = 0.0
@@ -109,14 +112,16 @@ class Rig(ABC, Generic[S]):
         self._unshown = None
         self._full_waits += careful and bool(outcome.candidate.hang)
         self._has_got_through |= not outcome.candidate.hang
-        return outcome
+        return replace(outcome, reached=self._reached)
 
     @contextmanager
     def _one_case(self, careful: bool) -> Iterator[None]:
         if careful:
             self._spoil()
+        self.meter.begin_case()
         try:
             yield
+            self._reached = self.meter.end_case()
         except BaseException:
             self._spoil()
             raise

@@ -1,32 +1,41 @@
 """Servers for scenarios of any path, each set started when it is first needed."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities, probe
+from flushcheck.fuzz.discovery import discover
 from flushcheck.fuzz.replay import Stored, replay
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.switches import Switch
 from flushcheck.postgres.subject import Builds
 
 
 class Rigs(ExitStack):
     def __init__(self, builds: Builds) -> None:
         super().__init__()
-        self._builds = builds
+        self.builds = builds
         self._started: dict[str, tuple[Rig[Any], Abilities]] = {}
 
     def of(self, path: str) -> tuple[Rig[Any], Abilities]:
         if path not in self._started:
-            rig = self.enter_context(paths.named(path).start(self._builds))
-            self._started[path] = rig, probe(rig, self._builds)
+            rig = self.enter_context(paths.named(path).start(self.builds))
+            abilities = probe(rig, self.builds)
+            switches = discover(rig, paths.named(path).scenario.option_kinds)
+            self._started[path] = rig, replace(abilities, switches=switches)
         return self._started[path]
 
     def replay(self, stored: Stored) -> Results:
         rig, abilities = self.of(stored.scenario.path)
-        return replay(rig, stored, abilities.patched_publisher)
+        return replay(rig, stored, abilities)
 
     @property
     def gaps(self) -> list[str]:
         return sorted({gap for _, abilities in self._started.values() for gap in abilities.gaps})
+
+    @property
+    def switches(self) -> list[Switch]:
+        return [each for _, abilities in self._started.values() for each in abilities.switches]

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
+from itertools import groupby
+from typing import Any, Self
 
 from hypothesis.strategies import SearchStrategy
 
@@ -13,6 +14,7 @@ from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import AnyScenario
 from flushcheck.fuzz.swarm import Swarm
+from flushcheck.fuzz.switches import Flips, drawn, flipped
 
 # Says how the base's outcome contradicts a model, if it does.
 Oracle = Callable[[Observation], str | None]
@@ -33,6 +35,17 @@ class Sample:
     # What Hypothesis drew, and can shrink.
     parts: Sequence[Drawn[Any]]
     oracle: Oracle | None = None
+    flips: Flips = ()
+
+    def flip(self, flips: Flips) -> Self:
+        self.flips, self.scenario = flips, flipped(self.scenario, flips)
+        # A model knows the base only at its usual settings.
+        if any(value in switch.shared for switch, value in flips):
+            self.oracle = None
+        return self
+
+    def simplified(self, *values: Any) -> "Sample | None":
+        return (simpler := self.rebuilt(*values)) and simpler.flip(self.flips)
 
     def run(self, rig: Rig[Any]) -> Outcome:
         return rig.run(self.scenario)
@@ -59,6 +72,14 @@ class Sample:
     def combinations(self) -> set[tuple[str, str]]:
         """Pairs of a trait and a reason to flush, which the swarm leans away from once seen."""
         return set()
+
+
+def with_switches(samples: Iterator[Sample], abilities: Abilities, seed: int) -> Iterator[Sample]:
+    """Switches stay as they are for a round, as a change may cost a restart."""
+    turns = drawn(abilities.switches, Swarm(seed))
+    for _, one_round in groupby(samples, key=lambda sample: sample.parts[0].strategy):
+        flips = next(turns)
+        yield from (sample.flip(flips) for sample in one_round)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ _AFTER_SETUP = ("title", "workload", "probes", "flush_checks")
 Sql = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]+$")]
 SettingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][\w.]*$")]
 Settings = dict[SettingName, str | int]
+OPTION_KINDS = ("subscription", "publication", "table", "copy", "foreign-table", "server")
+OptionName = Annotated[
+    str, StringConstraints(pattern=rf"^({'|'.join(OPTION_KINDS)}):[A-Za-z_][\w.]*$")
+]
 Streaming = Literal["off", "on", "parallel"]
 Event = Literal[
     "enable", "skip", "terminate", "cancel", "disconnect", "crash", "restart_publisher", "measure"
@@ -97,9 +101,18 @@ def _step_table(step: object) -> object:
 class _File(_Strict):
     # The code path that it exercises. A file that names none is the default path's.
     path: ClassVar[str] = paths.DEFAULT
+    # What its candidate_options can be put on.
+    option_kinds: ClassVar[tuple[str, ...]] = ()
 
     format_version: Literal[1]
     title: str = ""
+    # For a patch's own settings and options: the base lacks them, and so may another candidate.
+    candidate_settings: Settings = {}
+    candidate_options: dict[OptionName, str] = {}
+
+    def options_for(self, kind: str) -> dict[str, str]:
+        named = ((*key.split(":"), value) for key, value in self.candidate_options.items())
+        return {name: value for its_kind, name, value in named if its_kind == kind}
 
     def to_toml(self) -> str:
         named = {} if self.path == paths.DEFAULT else {"path": self.path}
@@ -109,6 +122,8 @@ class _File(_Strict):
 
 class Scenario(_File):
     """The apply path's."""
+
+    option_kinds: ClassVar[tuple[str, ...]] = ("subscription", "publication", "table")
 
     patched_publisher: bool = False
     publisher_setup: tuple[Sql, ...]
@@ -125,8 +140,6 @@ class Scenario(_File):
     subscription: Subscription = Subscription()
     publisher_settings: Settings = {}
     subscriber_settings: Settings = {}
-    # For a patch's own settings: the base lacks them, and so may another candidate.
-    candidate_settings: Settings = {}
 
     @property
     def statements(self) -> list[str]:

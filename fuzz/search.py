@@ -18,16 +18,16 @@ from flushcheck.fuzz.needs import events
 from flushcheck.fuzz.observation import Outcome
 from flushcheck.fuzz.results import Blame, Results
 from flushcheck.fuzz.rig import Rig
-from flushcheck.fuzz.sample import Sample
+from flushcheck.fuzz.sample import Sample, with_switches
 from flushcheck.fuzz.shrink import Shrinker
 from flushcheck.fuzz.swarm import Swarm
 
 
-def status(results: Results, seconds: float) -> Progress:
-    batches = f" {results.batches.total()} batches," if results.batches.total() else ""
+def status(path: str, results: Results) -> Progress:
+    reached = f" {len(results.reached)} changed lines," if results.reached else ""
     return Progress(
-        f"{results.fuzzing_seconds:.0f} of {seconds:.0f} s: {results.cases} cases,"
-        f"{batches} {len(results.findings)} findings"
+        f"{path}, {results.fuzzing_seconds:.0f} s: {results.cases} cases,"
+        f"{reached} {len(results.findings)} findings"
     )
 
 
@@ -42,16 +42,21 @@ class Search:
     abilities: Abilities
     results: Results
     listener: Listener
-    seconds: float
     # Stop once this many have been found, apart from accepted ones.
     enough: float = math.inf
     shrinks: bool = True
+    _drawing: tuple[Swarm, Iterator[Sample]] | None = None
 
-    def run(self, seed: int) -> None:
+    def go_on(self, seed: int, seconds: float) -> None:
+        """Fuzz for so much longer. The first call's seed fixes the sequence of cases."""
         results = self.results
-        swarm = Swarm(seed, results.combinations)
-        samples, found = paths.named(self.rig.path).samples(swarm, self.abilities), 0
-        while results.fuzzing_seconds < self.seconds and found < self.enough:
+        if self._drawing is None:
+            swarm = Swarm(seed, results.combinations)
+            plain = paths.named(self.rig.path).samples(swarm, self.abilities)
+            self._drawing = swarm, with_switches(plain, self.abilities, seed)
+        (swarm, samples), found = self._drawing, 0
+        end = results.fuzzing_seconds + seconds
+        while results.fuzzing_seconds < end and found < self.enough:
             swarm.masked = bool(results.findings)
             with self._timed("fuzzing_seconds"):
                 sample = next(samples)
@@ -81,7 +86,7 @@ class Search:
         sample.learn(outcome.base, differs=bool(suspect(scenario, outcome)))
         if not base_fault(outcome.base):
             self._count(sample, outcome)
-        self.listener(status(self.results, self.seconds))
+        self.listener(status(self.rig.path, self.results))
         return judge(self.rig, self.results, scenario, outcome)
 
     def _count(self, sample: Sample, outcome: Outcome) -> None:

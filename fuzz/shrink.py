@@ -39,7 +39,7 @@ class Shrinker:
 
     def simplify(self, sample: Sample) -> None:
         """Have Hypothesis shrink what the finding was drawn from."""
-        shrink(sample.parts, lambda *values: self._accepts(sample.rebuilt(*values)))
+        shrink(sample.parts, lambda *values: self._accepts(sample.simplified(*values)))
 
     def _accepts(self, sample: Sample | None) -> bool:
         """Whether it has the finding's symptom, and is no larger than the best so far."""

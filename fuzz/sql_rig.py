@@ -12,12 +12,14 @@ from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.failure import BASE_PATIENCE, Guard
 from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.options import put_on_objects
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import SqlScenario
 from flushcheck.fuzz.shutdown import shut_down, with_ending
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Installation, Scratch, scratch
 from flushcheck.postgres.subject import Builds
+from flushcheck.reach.meter import Meter
 
 S = TypeVar("S", bound=SqlScenario)
 _GRACE, _CAREFUL_GRACE = 5.0, 20.0
@@ -47,10 +49,11 @@ class Server(Node):
             self._define(f"CREATE EXTENSION {name} SCHEMA pg_catalog")
 
     def set_up(self, scenario: SqlScenario) -> None:
-        self._configure("settings", scenario.settings)
+        self._configure("settings", scenario.settings | self.own_settings(scenario))
         for statement in scenario.preamble:
             self._define(statement)
         self._set_up("setup", scenario.setup)
+        put_on_objects(self, scenario)
 
 
 class SqlRig(Rig[S]):
@@ -66,6 +69,7 @@ class SqlRig(Rig[S]):
 
     def __init__(self, builds: Builds, folder: Scratch) -> None:
         self.builds, self.folder = builds, folder
+        self.meter = Meter(builds.lines, folder.probe_maps)
         self.careful = self.backtrace = False
         self.nodes = []
         self._candidates: list[Server] = []

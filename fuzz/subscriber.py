@@ -11,6 +11,7 @@ from flushcheck.fuzz.apply_log import DROPPED, INTERRUPTED, SUBSCRIBER
 from flushcheck.fuzz.journal import Journal
 from flushcheck.fuzz.node import DDL_SESSION, Node, connection_lost
 from flushcheck.fuzz.observation import Row
+from flushcheck.fuzz.options import put_on_objects
 from flushcheck.fuzz.replication import (
     DISABLE,
     ENABLE,
@@ -86,6 +87,8 @@ UNION ALL
 SELECT backend_type || coalesce(', waiting for ' || wait_event, ', running')
 FROM pg_stat_get_activity(NULL) WHERE backend_type LIKE 'logical replication % worker'
 """
+# The query itself is wrong. Two servers that agree on that have shown nothing.
+_MISTAKE = re.compile(r"42(?!501)")
 _FORGET_STATISTICS = "SELECT pg_stat_reset_subscription_stats(NULL)"
 # Beyond this, a sanitizer has reserved the address space, and its size says nothing.
 _PLAUSIBLE_MEMORY = 2**40
@@ -118,24 +121,24 @@ class Subscriber(Node):
         super()._drop_everything()
         self.journal.set_aside(DROPPED)
 
-    def set_up(self, scenario: Scenario, is_candidate: bool = False) -> None:
-        own = {
-            name: value
-            for name, value in scenario.candidate_settings.items()
-            if is_candidate and self.cluster.value("SELECT current_setting(%s, true)", name)
-        }
-        self._configure("subscriber_settings", subscriber_settings(scenario) | own)
+    def set_up(self, scenario: Scenario) -> None:
+        settings = subscriber_settings(scenario) | self.own_settings(scenario)
+        self._configure("subscriber_settings", settings)
         # New settings may have restarted the server.
         self._sessions.clear()
         self._parallel = scenario.subscription.streaming == "parallel"
         self._through_file = goes_through_file(scenario)
         self.syncs = scenario.subscription.copy_data
         self._set_up("subscriber_setup", scenario.subscriber_setup)
+        put_on_objects(self, scenario)
 
     def subscribe(self, scenario: Scenario, conninfo: str, slot: str) -> None:
-        statement = create_subscription(
-            scenario.subscription, conninfo, create_slot=False, slot_name=slot
-        )
+        more = {
+            "create_slot": False,
+            "slot_name": slot,
+            **self.own_options(scenario, "subscription"),
+        }
+        statement = create_subscription(scenario.subscription, conninfo, more)
         self.run("subscriber_setup", statement, DDL_SESSION)
         self.first_xid, self.origin = self.cluster.rows(
             "SELECT xmin::text::bigint, pg_replication_origin_oid('pg_' || oid)"
@@ -189,6 +192,8 @@ class Subscriber(Node):
         except psycopg.Error as error:
             if connection_lost(error):
                 raise
+            if _MISTAKE.match(error.sqlstate or "") and not self.is_candidate:
+                raise self._refusal(field, error) from error
             self.require_resources(error.sqlstate or "", str(error))
             return Counter([(f"ERROR {error.sqlstate}", error.diag.message_primary)])
         return Counter(text_rows(last))

@@ -21,6 +21,7 @@ from flushcheck.fuzz.subscriber import Subscriber
 from flushcheck.postgres.cluster import Settings
 from flushcheck.postgres.scratch import Scratch, scratch
 from flushcheck.postgres.subject import Builds
+from flushcheck.reach.meter import Meter
 
 # Seconds that the candidate may lag before it is taken to hang.
 _GRACE = 3.0
@@ -55,6 +56,7 @@ class Testbed(Rig[Scenario]):
         self.clusters = [node.cluster for node in self.nodes]
         self.clusters += [servers.standby for servers in self._downstream.values()]
         self.builds, self.folder = builds, folder
+        self.meter = Meter(builds.lines, folder.probe_maps)
         # The steps that the workers had been through before the last scenario's own.
         self.history: tuple[Step, ...] = ()
         self._pool = pool
@@ -116,10 +118,11 @@ class Testbed(Rig[Scenario]):
             standing = self._take_standing(scenario)
             links = standing.links if standing else self._links(scenario)
             case = Case(scenario, self._lockstep(links, careful, backtrace))
-            if standing:
-                case.take_over()
-            else:
-                case.set_up()
+            with self.meter.setting_up():
+                if standing:
+                    case.take_over()
+                else:
+                    case.set_up()
             outcome = case.run(leave_standing=cleanup is not None, thorough=careful)
             if shuts_down and not any(link.subscriber.spoilt for link in links):
                 last = Case(scenario, self._lockstep(links, careful, backtrace))

@@ -18,7 +18,7 @@ from flushcheck.fuzz.scenario import (
 
 S = TypeVar("S", bound=AnyScenario)
 _SQL_FIELDS = ("workload", "setup", "subscriber_setup", "publisher_setup", "probes")
-_SETTINGS_FIELDS = ("candidate_settings", "subscriber_settings", "publisher_settings")
+_SETTINGS_FIELDS = ("subscriber_settings", "publisher_settings")
 _CREATED = re.compile(r"CREATE (?:(?:FOREIGN )?TABLE|FUNCTION|TYPE|DOMAIN|ROLE|VIEW) (\w+)")
 _ENDING = re.compile(r"COMMIT|ROLLBACK(?! TO)")
 _TRANSACTION = re.compile(rf"BEGIN|PREPARE|{_ENDING.pattern}")
@@ -27,6 +27,8 @@ _SAVEPOINT = re.compile(r"SAVEPOINT|RELEASE|ROLLBACK TO")
 
 def trimmed(scenario: AnyScenario) -> Iterator[AnyScenario]:
     """Larger cuts first. Some of them are not valid, which only a server can tell."""
+    for field in ("candidate_settings", "candidate_options"):
+        yield from _one_fewer(scenario, field)
     yield from _plainer_options(scenario) if isinstance(scenario, Scenario) else _plainer(scenario)
     for name in dict.fromkeys(_CREATED.findall("\n".join(scenario.statements))):
         yield _without(scenario, re.compile(rf"(?<!public\.)\b{name}\b").search)
@@ -54,9 +56,12 @@ def _plainer(scenario: SqlScenario) -> Iterator[SqlScenario]:
     for name in scenario.options:
         if not (field := type(scenario).model_fields[name]).is_required():
             yield _with(scenario, name, field.default)
-    for dropped in scenario.settings:
-        kept = {name: value for name, value in scenario.settings.items() if name != dropped}
-        yield _with(scenario, "settings", kept)
+    yield from _one_fewer(scenario, "settings")
+
+
+def _one_fewer(scenario: S, field: str) -> Iterator[S]:
+    for dropped in (chosen := getattr(scenario, field)):
+        yield _with(scenario, field, {name: chosen[name] for name in chosen if name != dropped})
 
 
 def _plainer_options(scenario: Scenario) -> Iterator[Scenario]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres import subject
 from flushcheck.postgres.build import EXTENSIONS
@@ -20,7 +21,7 @@ def unpatched():
 
 @pytest.fixture(scope="session")
 def series():
-    return subject.patched(None, [subject.OUR_SERIES], print)
+    return subject.patched(None, subject.our_patches(*paths.NAMES), print)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -45,6 +46,12 @@ def test_the_cache_goes_by_content_whatever_form_the_source_has(build, toy_sourc
         archive.add(toy_source, "postgresql")
     (toy_source / "src/backend/two.o").write_text("the user's stale build\n")
     base = build("--source", toy_source, "--no-patch")["base"]
+    for left in ("flushcheck-out/report.json", "flushcheck-out/findings/01.toml", "v2.patch"):
+        (toy_source / left).parent.mkdir(exist_ok=True)
+        (toy_source / left).touch()
+    assert build("--source", toy_source, "--no-patch")["base"] == base
+    shutil.rmtree(toy_source / "flushcheck-out")
+    (toy_source / "v2.patch").unlink()
     assert build("--source", "source.tar.gz", "--no-patch")["base"] == base
 
     git = ["git", "-C", toy_source, "-c", "user.name=t", "-c", "user.email=t@example.org"]
@@ -77,6 +84,35 @@ def test_a_half_written_object_file_is_not_reused(build, command, toy_source, tm
     (tmp_path / "pause").unlink()
     prefix = build("--source", toy_source, "--no-patch")["base"]
     assert len((prefix / "all").read_text().splitlines()) == 31
+
+
+def test_no_build_owes_anything_to_an_earlier_patch(flushcheck, build, toy_source, tmp_path):
+    makefile = (toy_source / "Makefile").read_text().splitlines()[1]
+    lists = (
+        f"--- a/Makefile\n+++ b/Makefile\n@@ -2 +2 @@\n-{makefile}\n+{makefile} src/backend/z.o\n"
+    )
+    adds = "--- /dev/null\n+++ b/src/backend/z.c\n@@ -0,0 +1 @@\n+new\n"
+    deletes = "--- a/src/backend/two.c\n+++ /dev/null\n@@ -1 +0,0 @@\n-two\n"
+    (tmp_path / "v1").write_text(lists + adds)
+    assert last_line(build("--source", toy_source, "--patch", "v1")["candidate"]) == "new"
+    for text, missing in ((lists, "z.o"), (deletes, "two.o")):
+        (tmp_path / "v2").write_text(text)
+        done = flushcheck("build", "--source", toy_source, "--patch", "v2")
+        assert (done.returncode, missing in done.stderr) == (2, True)
+
+
+def test_a_changed_makefile_recompiles_and_a_changed_module_is_built(build, toy_source, tmp_path):
+    (toy_source / "contrib/other").mkdir()
+    (toy_source / "contrib/other/Makefile").write_text(
+        f"all install:\n\techo >> {tmp_path}/other\n"
+    )
+    build("--source", toy_source, "--no-patch")
+    assert not (tmp_path / "other").exists()
+    new_file = "--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+# new\n"
+    (tmp_path / "p").write_text("".join(map(new_file.format, ["src/a.mk", "contrib/other/a.c"])))
+    build("--source", toy_source, "--patch", "p")
+    assert (tmp_path / "compiled").read_text().count("one.c") == 2
+    assert (tmp_path / "other").exists()
 
 
 def test_a_compile_error_is_shown_and_spoils_nothing(flushcheck, faulty_patch, tmp_path):

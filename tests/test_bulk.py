@@ -45,14 +45,6 @@ def test_generated_scenarios_survive_their_files(path, tmp_path):
         assert load(tmp_path / "s.toml") == sample.scenario
 
 
-def test_the_verdict_names_each_other_path_whose_files_changed():
-    changed = ["contrib/postgres_fdw/deparse.c", "src/backend/commands/copyfromparse.c", "README"]
-    copy, fdw = paths.not_run("apply", changed)
-    assert "copyfromparse.c" in copy and "--path copy" in copy
-    assert "deparse.c" in fdw and "--path fdw" in fdw
-    assert list(paths.not_run("fdw", changed)) == [copy]
-
-
 @pytest.fixture(scope="module")
 def faulty():
     with Rigs(faulty_sources(print).builds("assert", print)) as rigs:
@@ -270,8 +262,7 @@ def test_a_report_holds_a_finding_and_the_paths_that_were_not_run(faulty, tmp_pa
     rig, abilities = faulty.of("fdw")
     with candidate_set(rig, catalogue("fdw")["fdw-check-option-on-local-row"].settings):
         results = faulty.replay(Stored(Path("s.toml"), stored("fdw/check-option")))
-    changed = ("src/backend/commands/copyfrom.c",)
-    run = Run("a fault", 1, abilities, results, path="fdw", changed_files=changed)
+    run = Run(faulty.builds, 1, abilities, results, other_gaps=("the copy path",))
     report = files.write(tmp_path, run)
     assert [finding["kind"] for finding in report["findings"]] == ["error-missed"]
     assert load(tmp_path / report["findings"][0]["scenario"]).workload == (
@@ -301,8 +292,6 @@ def test_check_finds_no_difference_without_a_patch(flushcheck, tmp_path, path, j
     report = json.loads((tmp_path / "flushcheck-out/report.json").read_text())
     assert (report["path"], report["problems"]) == (path, [])
     assert min(report["cases"], report["compared"]["rows"]) > 0
-    other = flushcheck("check", "--no-patch", "--since=flushcheck-out")
-    assert (other.returncode, f"--path {path}" in other.stderr) == (2, True)
 
 
 def test_a_fault_is_caught_and_shrunk(flushcheck):

@@ -19,6 +19,7 @@ from flushcheck.fuzz import campaign
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.results import Blame, Results, Verdict
 from flushcheck.fuzz.search import Search
+from flushcheck.fuzz.shares import Shares
 from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres import subject
 from flushcheck.postgres.waiting import wait_until
@@ -29,12 +30,21 @@ def servers_of(pid):
     return [each for each in everyone if each.info == {"ppid": pid, "name": "postgres"}]
 
 
+def fuzz_in_two_jobs(testbed, results, listener, seconds):
+    search, shares = (
+        Search(testbed, Abilities(), results, listener),
+        Shares({"apply": results}, (), seconds),
+    )
+    Spread(jobs=2).fuzz(lambda _: search, shares, testbed.builds, seed=1)
+
+
 def test_the_findings_of_two_jobs_are_merged(faulty_patch):
     results, said = Results(), []
     with start_testbed(subject.patched(None, [faulty_patch], print).builds("assert", print)) as bed:
-        Spread(jobs=2).fuzz(Search(bed, Abilities(), results, said.append, seconds=2), seed=1)
+        fuzz_in_two_jobs(bed, results, said.append, seconds=2)
     assert results.verdict is Verdict.FINDINGS
     assert results.fuzzing_seconds > 3
+    assert results.reached
     assert results.cases == len(results.digests) > 0
     assert sum(event.text.startswith("Found") for event in said) >= len(results.findings)
 
@@ -53,7 +63,7 @@ def test_a_job_that_is_killed_ends_the_run_and_leaves_no_server(testbed, monkeyp
 
     with ThreadPoolExecutor() as pool, pytest.raises(ServerError, match="a worker failed"):
         killed = pool.submit(kill_one)
-        Spread(jobs=2).fuzz(Search(testbed, Abilities(), Results(), print, seconds=300), seed=1)
+        fuzz_in_two_jobs(testbed, Results(), print, seconds=300)
     assert psutil.wait_procs(killed.result(), timeout=60)[1] == []
 
 
@@ -82,6 +92,7 @@ def cluster(tmp_path):
 def test_a_cluster_makes_up_for_a_worker_killed_midway(cluster, command, tmp_path):
     address, (victim, _) = cluster
     words = ["check", "--no-patch", "--no-regressions", "--seconds=5", "--scheduler", address]
+    words += ["--path=apply"]
     with subprocess.Popen([command, *words, "--seed=1"], cwd=tmp_path) as check:
         wait_until(lambda: len(servers_of(victim.pid)) > 2 or check.poll() is not None, 600)
         assert servers_of(victim.pid)
@@ -97,7 +108,7 @@ def test_a_cluster_makes_up_for_a_worker_killed_midway(cluster, command, tmp_pat
     [
         ("--jobs 0", "less than 1"),
         ("--jobs 999", "at most"),
-        ("--jobs 2 --profile coverage", "one job"),
+        ("--profile coverage", "every run now tells"),
         ("--scheduler nonsense://", "--scheduler nonsense://"),
     ],
 )

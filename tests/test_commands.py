@@ -39,6 +39,7 @@ def checking(command, tmp_path):
 
     def start(beginning, *arguments):
         words = [command, "check", "--seconds=300", "--no-regressions", "--seed=1", *arguments]
+        words += ["--path=apply"]
         process = subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
         started.append(process)
         assert any(line.startswith(beginning) for line in process.stderr)
@@ -86,31 +87,54 @@ def test_version_17_is_clean_against_itself(flushcheck, tmp_path):
     source = release_tarball(17)
     done = flushcheck("check", "--no-patch", "--source", source, "--seconds=15", "--seed=1")
     assert done.returncode == 0, done.stdout
-    assert "NEVER BATCHED" in done.stdout
+    assert "batch" not in done.stdout.lower()
     written = report(tmp_path)
+    assert all(each["cases"] for each in written["paths"].values()) and len(written["paths"]) == 5
     assert written["base_version"].startswith("17.")
     assert written["cases"] > written["model_checked_cases"] > 0
-    assert (written["findings"], written["batches"]) == ([], 0)
+    assert (written["findings"], written["reach"]) == ([], None)
 
 
 def test_behaviours_alone_are_no_pass_and_the_earlier_report_is_kept(flushcheck, tmp_path):
     (tmp_path / "flushcheck-out").mkdir()
     (tmp_path / "flushcheck-out/report.json").write_text("earlier")
-    done = flushcheck("check", "--no-patch", "--no-regressions", "--seconds=0")
+    done = flushcheck("check", "--no-patch", "--no-regressions", "--seconds=0", "--path=apply")
     written = report(tmp_path)
     assert (done.returncode, written["doubt"]) == (2, "no case was compared")
     assert written["spec_behaviours"] == written["traces_validated"] > written["cases"] == 0
-    assert "FlushAtCommit" in written["flush_reasons_never_reached"]
+    assert "FlushAtCommit" in written["batches_by_flush_reason"]
     assert not any(written["batches_by_flush_reason"].values())
     assert (tmp_path / "flushcheck-out/earlier-1/report.json").read_text() == "earlier"
 
 
-def test_a_scenario_that_sends_nothing_is_no_pass(flushcheck, tmp_path):
+def test_a_patch_that_never_ran_gets_no_verdict(flushcheck, faulty_patch, tmp_path):
+    words = ["--patch", faulty_patch, "--path=copy", "--seconds=1", "--no-regressions"]
+    done = flushcheck("check", *words)
+    written, out = report(tmp_path), tmp_path / "flushcheck-out"
+    assert (done.returncode, written["reach"]["reached"], written["cases"] > 0) == (2, 0, True)
+    (place,) = written["reach"]["missed"]
+    assert (Path(place["file"]).name, place["function"]) == (
+        "execReplication.c",
+        "ExecSimpleRelationInsert",
+    )
+    for text in (
+        done.stdout,
+        *((out / name).read_text() for name in ("review.txt", "report.html")),
+    ):
+        assert "ran 0 of" in text and "tts_tid" in text
+    assert "Not checked: the apply path" in done.stdout
+
+
+def test_scenarios_that_are_refused_are_listed_and_the_others_run(flushcheck, tmp_path):
     idle = SCENARIO.read_text().replace("INSERT INTO t VALUES (1), (2), (3)", "SELECT 1")
-    (tmp_path / "idle.toml").write_text(idle)
-    done = flushcheck("replay", "idle.toml", "--no-patch")
+    query = "-- @both\nCREATE TABLE t ();\n-- @workload\nINSERT INTO t SELECT;\n-- @query\nSELEC;"
+    texts = {"a.toml": "[", "b.toml": idle, "c.sql": query, "d.toml": SCENARIO.read_text()}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    done = flushcheck("replay", ".", "--no-patch")
     assert done.returncode == 2
-    assert "no change reached the subscriber" in done.stderr
+    assert "no change reached the subscriber" in done.stderr and "syntax error" in done.stderr
+    assert "same    d.toml" in done.stdout and "(a.toml, b.toml, c.sql)" in done.stdout
 
 
 def test_private_installations_work_whatever_libpq_is_told(
@@ -120,8 +144,12 @@ def test_private_installations_work_whatever_libpq_is_told(
     prefix = shutil.copytree(unpatched.base, tmp_path / "my pgsql")
     (prefix / "share/extension/amcheck.control").unlink()
     done = flushcheck("replay", SCENARIO, "--base-prefix", prefix, "--candidate-prefix", prefix)
+    assert (done.returncode, "same binaries" in done.stdout) == (2, True)
+    done = flushcheck(
+        "replay", SCENARIO, "--base-prefix", unpatched.base, "--candidate-prefix", prefix
+    )
     assert done.returncode == 0, done.stderr
-    assert "Not checked: B-tree integrity" in done.stdout
+    assert "Not checked: B-tree integrity" in done.stdout and "Reach is unknown" in done.stdout
 
 
 @pytest.mark.parametrize(

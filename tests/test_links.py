@@ -31,8 +31,8 @@ def behaviours():
 
 
 @pytest.fixture(scope="module")
-def series():
-    builds = subject.patched(None, [subject.OUR_SERIES], print).builds("assert", print)
+def series(series):
+    builds = series.builds("assert", print)
     with start_testbed(builds) as testbed:
         yield testbed, probe(testbed, builds)
 
@@ -138,7 +138,7 @@ def test_a_real_batch_across_a_boundary_is_a_finding_that_replays(
     [finding] = results.findings.by_harm()
     assert finding.difference.symptom == (Kind.FLUSH_MISSED, "FlushAtStreamStop")
     (tmp_path / "found.toml").write_text(finding.scenario.to_toml())
-    [again] = replay(series[0], *load_all([tmp_path]), False).findings.by_harm()
+    [again] = replay(series[0], *load_all([tmp_path]), Abilities()).findings.by_harm()
     assert again.difference == finding.difference
 
 

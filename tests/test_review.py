@@ -23,6 +23,7 @@ from flushcheck.fuzz.findings import Findings
 from flushcheck.fuzz.judge import suspect
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.results import Results, Verdict
+from flushcheck.fuzz.rigs import Rigs
 from flushcheck.model import Rule
 from flushcheck.postgres.log import Entry
 from flushcheck.report.page import write_page
@@ -66,6 +67,12 @@ def out(command, faulty_patch, tmp_path_factory):
     return folder
 
 
+def started(testbed, abilities):
+    rigs = Rigs(testbed.builds)
+    rigs._started["apply"] = testbed, abilities
+    return rigs
+
+
 def report(out):
     return json.loads((out / "report.json").read_text())
 
@@ -83,7 +90,7 @@ def test_an_earlier_finding_that_cannot_be_replayed_is_not_fixed(testbed, tmp_pa
     scenarios = {"refused.sql": PLAIN.format("CREATE TABEL;"), "unreached.sql": PLAIN.format("")}
     since = read_since(earlier_report(tmp_path / "v1", scenarios), "assert")
     results = Results(cases=100)
-    since.findings[0].replay(testbed, Abilities(), results)
+    since.findings[0].replay(started(testbed, Abilities()), results)
     since.settle(results)
     assert [old.status for old in since.findings] == ["unclear", "unclear"]
     assert results.verdict is Verdict.INCONCLUSIVE
@@ -102,7 +109,7 @@ def test_a_run_that_cannot_see_a_fault_does_not_call_it_fixed(
 ):
     folder = earlier_report(tmp_path / "v1", {"a.sql": PLAIN.format("")}, kind, profile=before)
     (earlier,) = read_since(folder, now).findings
-    earlier.replay(testbed, Abilities(has_amcheck=False), Results())
+    earlier.replay(started(testbed, Abilities(has_amcheck=False)), Results())
     assert earlier.status == status
 
 
@@ -141,7 +148,7 @@ def test_the_page_stands_alone_and_shows_text_as_text(out, command):
             assert text in finding.inner_text()
         assert finding.locator("tr.diverges").count() == 1
         assert "conflict detected" in finding.locator(".log").first.text_content()
-        assert "never batched" in page.locator("#not-covered").inner_text()
+        assert "any path but apply" in page.locator("#not-covered").inner_text()
         bars = page.locator("figure").first.locator("rect").all()
         widths = [bar.bounding_box()["width"] for bar in bars]
         assert widths == pytest.approx([widths[2] / 2, widths[2] / 4, widths[2]], rel=0.01)
@@ -223,7 +230,7 @@ def test_pytest_passes_only_what_was_compared_and_agreed(tmp_path, unpatched):
     assert run("--flushcheck=") == pytest.ExitCode.USAGE_ERROR
     assert run("--flushcheck=--patch absent.patch") == Verdict.INCONCLUSIVE
     assert run("--flushcheck=--no-patch --accept known.toml") == pytest.ExitCode.TESTS_FAILED
-    assert "NEVER BATCHED" in (tmp_path / "printed").read_text()
+    assert "3 stored scenarios" in (tmp_path / "printed").read_text()
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
     ends = {c.get("name"): [part.tag for part in c if part.tag != "properties"] for c in cases}
     failed = dict.fromkeys(["loses", "idle", "broken"], ["failure"])  # noqa: RUF024

@@ -132,5 +132,5 @@ def test_a_full_disk_ends_the_run(testbed, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
     results = Results()
     with pytest.raises(ServerError, match="is full"):
-        Search(testbed, Abilities(), results, print, seconds=60).run(1)
+        Search(testbed, Abilities(), results, print).go_on(1, seconds=60)
     assert results.verdict is Verdict.INCONCLUSIVE

@@ -1,7 +1,7 @@
 """Acting out behaviours on the servers, and judging the base, the candidate and its batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flushcheck.events import Listener, Progress, Stage
 from flushcheck.fuzz.abilities import Abilities
@@ -15,6 +15,7 @@ from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.judge import judge, suspect
 from flushcheck.fuzz.results import Blame, Results
 from flushcheck.fuzz.shrink import Shrinker
+from flushcheck.fuzz.switches import all_on, flipped
 from flushcheck.fuzz.testbed import Testbed
 from flushcheck.model.rules import FLUSHES, Action
 
@@ -33,7 +34,9 @@ class BehaviourRun:
         recorded = []
         for number, behaviour in enumerate(behaviours, start=1):
             self.listener(Progress(f"behaviour {number} of {len(behaviours)}"))
-            if trace := self._act_out(stage(behaviour, thresholds)):
+            staged = stage(behaviour, thresholds)
+            switched_on = flipped(staged.scenario, all_on(self.abilities.switches))
+            if trace := self._act_out(replace(staged, scenario=switched_on)):
                 recorded.append(trace)
         self.listener(Progress("TLC is checking the candidate's batches"))
         self._validate(recorded)

@@ -15,6 +15,7 @@ from flushcheck.fuzz.bulk.visibility import wrong_bits
 from flushcheck.fuzz.logged import Excuse, masked, unexcused
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.observe import Catalog, damaged_indexes, read_catalog, read_tables
+from flushcheck.fuzz.options import with_copy_options
 from flushcheck.fuzz.scenario import SqlScenario, Statement
 from flushcheck.fuzz.sql_rig import Server, SqlRig
 from flushcheck.postgres import log
@@ -107,9 +108,11 @@ class BulkRig(SqlRig[S]):
 
     def _load(self, scenario: S, server: Server, singly: bool) -> Observation:
         cluster = server.cluster
-        server.reset(self.backtrace)
-        server.set_up(scenario)
-        workload = self.unbatch(server, scenario.workload) if singly else scenario.workload
+        with self.meter.setting_up():
+            server.reset(self.backtrace)
+            server.set_up(scenario)
+            written = with_copy_options(server, scenario)
+            workload = self.unbatch(server, written) if singly else written
         start, xid = self.position(server), next_xid(server)
         seen = Client(server).run(workload)
         self.settle(server, workload)

@@ -124,6 +124,7 @@ def _features(
         feature
         for feature in dealt
         if feature.since <= abilities.major
+        and feature.library in {"", *abilities.libraries}
         and not (feature.forbids_parallel and mode == "parallel")
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from zlib import crc32
 
 from flushcheck.fuzz import oracle
 from flushcheck.fuzz.abilities import Abilities
@@ -28,8 +29,8 @@ class _Sample(Sample):
         self._draw, self._rounds = draw, rounds
 
     def run(self, rig: Rig[Any]) -> Outcome:
-        assert isinstance(rig, Testbed)
-        return rig.run_standing(self._draw.plan.scenario, self._draw.cleanup)
+        assert isinstance(rig, Testbed) and isinstance(self.scenario, Scenario)
+        return rig.run_standing(self.scenario, self._draw.cleanup)
 
     def learn(self, base: Observation, differs: bool) -> None:
         self._rounds.learn(self._draw, base)
@@ -43,7 +44,7 @@ class _Sample(Sample):
 
     @property
     def digest(self) -> int:
-        return self._draw.plan.digest
+        return self._draw.plan.digest ^ crc32(repr(self.flips).encode())
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -71,5 +72,5 @@ PATH = CodePath(
     " errors, trigger effects, indexes and progress. Each case starts with empty tables. Local"
     " xids, times and origin names are masked, and positions are given as steps of the workload",
     spec="default",
-    batching="batched apply",
+    batches=True,
 )

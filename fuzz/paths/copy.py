@@ -31,6 +31,7 @@ WHERE record_type LIKE 'MULTI_INSERT%%' AND relfilenode >= 16384
 
 class CopyScenario(BulkScenario):
     path: ClassVar[str] = "copy"
+    option_kinds: ClassVar[tuple[str, ...]] = ("copy", "table")
     features: ClassVar[dict[str, str]] = BulkScenario.features | {
         "a foreign key": r"REFERENCES",
         "user code in a column's value": r"DEFAULT (?!nextval)\w+\(",
@@ -87,10 +88,9 @@ PATH = CodePath(
     InRounds(_recipes),
     files=r"""src/backend/commands/copy(from|fromparse)?\.c
       | src/backend/executor/execPartition\.c
-      | src/backend/access/heap/(heapam|hio)\.c
       | src/include/commands/copy(from_internal|api)?\.h""",
     method="runs the same COPY on both, as written and forced to go row by row, and compares rows,"
     " errors, what triggers see, and indexes",
     spec="bulk",
-    batching="batched COPY",
+    batches=True,
 )

@@ -53,6 +53,7 @@ _SECONDS_TO_EXIT = 5
 
 class FdwScenario(BulkScenario):
     path: ClassVar[str] = "fdw"
+    option_kinds: ClassVar[tuple[str, ...]] = ("copy", "table", "foreign-table", "server")
     preamble: ClassVar[tuple[str, ...]] = LOOPBACK
     features: ClassVar[dict[str, str]] = BulkScenario.features | {
         "COPY": r"\bCOPY\b",
@@ -105,5 +106,5 @@ PATH = CodePath(
     method="runs the same statements through postgres_fdw on both, as written and with batch_size"
     " 1, and compares rows, results, errors, what triggers see, and indexes",
     spec="bulk",
-    batching="batched insertion into foreign tables",
+    batches=True,
 )

@@ -5,10 +5,11 @@ import sys
 import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from importlib.metadata import version
-from io import TextIOWrapper
+from io import BufferedWriter, FileIO, TextIOWrapper
 from threading import Timer, main_thread
+from typing import Any, TextIO
 
 from flushcheck.cache import in_use
 from flushcheck.commands import bench, build, cache, check, doctor, export, faults, replay, spec
@@ -32,9 +33,7 @@ _COULD_NOT_RUN = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    if isinstance(sys.stdout, TextIOWrapper):
-        # A name that the locale cannot show must not cost the verdict.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _steady(sys.stdout), _steady(sys.stderr)
     # A background job starts with SIGINT ignored, and CI ends jobs with SIGTERM.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -42,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command = _COMMANDS[options.command]
         with nullcontext() if command in _CARETAKERS else in_use():
-            return int(command.run(options))
+            status = int(command.run(options))
+        sys.stdout.flush()
+        return status
     except (FlushcheckError, OSError) as error:
         print(f"flushcheck: {error}", file=sys.stderr)
     except KeyboardInterrupt:
@@ -51,6 +52,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python's own status for this is 1, which would read as findings.
         traceback.print_exc()
     return _COULD_NOT_RUN
+
+
+class _Unread(FileIO):
+    """A reader that leaves early, as `head` does, must not end the run or change its status."""
+
+    def write(self, data: Any, /) -> int:
+        with suppress(BrokenPipeError):
+            return super().write(data)
+        return len(data)
+
+
+def _steady(stream: TextIO) -> TextIO:
+    """Nor must a name that the locale cannot show."""
+    raw = BufferedWriter(_Unread(stream.fileno(), "w", closefd=False))
+    return TextIOWrapper(raw, stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
@@ -65,7 +81,7 @@ def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="flushcheck",
         description="Checks that a patch meant to make PostgreSQL faster is otherwise invisible.",
-        epilog="Exit status: 0 no difference, 1 findings, 2 could not run or tested nothing.",
+        epilog="Exit status: 0 no difference, 1 findings, 2 no verdict.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('flushcheck')}")
     commands = parser.add_subparsers(dest="command", required=True)

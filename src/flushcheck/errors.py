@@ -31,3 +31,11 @@ class ServerError(FlushcheckError):
 
 class SpecError(FlushcheckError):
     """TLC could not check a config, or its verdict is not the expected one."""
+
+
+class IncompatibleError(UsageError):
+    """A path cannot run on these two builds."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(reason)
+        self.path = path

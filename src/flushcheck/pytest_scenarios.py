@@ -13,10 +13,10 @@ import pytest
 from flushcheck.cache import in_use
 from flushcheck.commands import replay as command
 from flushcheck.errors import FlushcheckError
+from flushcheck.fuzz import paths
 from flushcheck.fuzz.replay import is_scenario, load_all
 from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.rigs import Rigs
-from flushcheck.report.text import verdict_text
 
 _SETTINGS_FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml")
 
@@ -39,11 +39,12 @@ class Scenarios:
             parser.error(str(error))
         self._cleanup = ExitStack()
         self._total = Results()
+        self._closing = ""
 
     @cached_property
     def _rigs(self) -> Rigs:
         self._cleanup.enter_context(in_use())
-        return self._cleanup.enter_context(Rigs(command.chosen_builds(self._options)))
+        return self._cleanup.enter_context(Rigs(command.chosen_builds(self._options, paths.NAMES)))
 
     def _start(self, code_path: str) -> None:
         try:
@@ -64,10 +65,16 @@ class Scenarios:
             self._total.cut_short = f"{path.name} gave no answer"
         return results
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._total.regressions:
+            self._closing = command.closing_text(self._rigs, self._total, self._options.min_reach)
+            if self._total.unearned and session.exitstatus == pytest.ExitCode.OK:
+                session.exitstatus = Verdict.INCONCLUSIVE
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._closing:
             terminalreporter.section("flushcheck")
-            terminalreporter.line(verdict_text(self._total, self._rigs.gaps))
+            terminalreporter.line(self._closing)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         accepted = self._options.accept and self._options.accept.resolve()

@@ -1,22 +1,21 @@
 """An earlier report's findings, and what has become of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from flushcheck.errors import ScenarioError, UsageError
-from flushcheck.fuzz import paths
-from flushcheck.fuzz.abilities import Abilities
+from flushcheck.errors import IncompatibleError, ScenarioError, UsageError
 from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.findings import Finding
-from flushcheck.fuzz.replay import Stored, replay
+from flushcheck.fuzz.replay import Stored
 from flushcheck.fuzz.results import Results
-from flushcheck.fuzz.rig import Rig
-from flushcheck.fuzz.scenario import Scenario, complaints, load
+from flushcheck.fuzz.rigs import Rigs
+from flushcheck.fuzz.scenario import complaints, load
+from flushcheck.report.folder import earlier_reports
 
 
 class Status(StrEnum):
@@ -33,51 +32,69 @@ class _Entry(BaseModel):
     scenario: str
 
 
+class _Carried(_Entry):
+    """What a run says of an earlier finding. If that is still open, it has its scenario."""
+
+    status: str
+    needs: frozenset[str] = frozenset()
+    scenario: str = ""
+    profile: str | None = None
+
+
+class _Earlier(BaseModel):
+    subject: str
+    findings: list[_Carried]
+
+
 class _Report(BaseModel):
     format_version: Literal[1]
     subject: str
-    path: str = paths.DEFAULT
     # The first reports did not record it.
     profile: str | None = None
     findings: list[_Entry]
     accepted: list[_Entry] = []
+    since: _Earlier | None = None
+    finished: bool = True
 
 
 @dataclass
 class Earlier:
     entry: _Entry
-    stored: Stored
-    # The profile that found it, if this run's notices less.
-    other_profile: str | None = None
+    # None if the report did not keep it.
+    stored: Stored | None
+    # The profile that found it, and whether this run's notices less.
+    profile: str | None = None
+    was_stricter: bool = False
     # Until it has been replayed, nothing may be claimed.
     status: Status = Status.UNCLEAR
     note: str = "not replayed"
     now: Finding | None = None
 
-    def replay(self, rig: Rig[Any], abilities: Abilities, total: Results) -> None:
+    def replay(self, rigs: Rigs, total: Results) -> None:
+        if self.stored is None:
+            self.note = "that report left it open without its scenario; give the one before it"
+            return
         try:
-            results = replay(rig, self.stored, abilities.patched_publisher)
-        except ScenarioError as error:
+            results = rigs.replay(self.stored)
+        except (ScenarioError, IncompatibleError) as error:
             self.note = str(error)
             return
         total.absorb(results)
+        _, abilities = rigs.of(self.stored.scenario.path)
         if results.findings:
             self.status, self.now = Status.STILL_THERE, results.findings.by_harm()[0]
             summary = self.now.difference.summary
             self.note = "" if summary == self.entry.summary else f"now: {summary}"
         elif results.problems or results.doubt:
             self.note = "; ".join(summary for _, summary in results.problems) or results.doubt
-        elif self.entry.kind == Kind.CRASH and self.other_profile:
-            self.note = f"it may need --profile {self.other_profile}"
+        elif self.entry.kind == Kind.CRASH and self.was_stricter:
+            self.note = f"it may need --profile {self.profile}"
         elif self.entry.kind == Kind.INDEX_DAMAGED and not abilities.has_amcheck:
             self.note = "amcheck is not installed"
         else:
-            known = {limit.name for limit in abilities.limits}
-            scenario = self.stored.scenario
-            own = scenario.candidate_settings if isinstance(scenario, Scenario) else {}
-            lost = ", ".join(sorted(own.keys() - known))
+            lost = ", ".join(results.lacking)
             self.status = Status.FIXED
-            self.note = lost and f"the candidate may lack the scenario's setting {lost}"
+            self.note = lost and f"the candidate no longer has {lost}"
 
     def is_behind(self, finding: Finding) -> bool:
         if self.now and (self.now.explains(finding) or finding.explains(self.now)):
@@ -104,31 +121,47 @@ class Since:
             results.cut_short = results.cut_short or "an earlier finding gave no answer"
 
 
-def read_since(path: Path, profile: str, code_path: str = paths.DEFAULT) -> Since:
+def read_since(path: Path, profile: str) -> Since:
     """Everything is read now, as the new report may be about to take this one's place."""
-    file = path if path.is_file() else path / "report.json"
+    given = path if path.is_file() else path / "report.json"
+    # A run that never got to its cases has only moved the last report aside.
+    for file in (given, *earlier_reports(given.parent)):
+        report = _read(file)
+        if report.finished or report.since:
+            break
+    else:
+        raise UsageError(f"--since {path}: that run did not finish")
+    carried = report.since.findings if report.since else []
+    entries = [(entry, report.profile) for entry in (*report.findings, *report.accepted)]
+    entries += [(each, each.profile) for each in carried if each.status == Status.UNCLEAR]
+    earlier = [
+        Earlier(entry, _stored(file.parent, entry), found_with, _is_stricter(found_with, profile))
+        for entry, found_with in entries
+    ]
+    return Since(
+        report.subject if report.finished or not report.since else report.since.subject, earlier
+    )
+
+
+def _read(file: Path) -> _Report:
     try:
-        report = _Report.model_validate_json(file.read_text(encoding="utf-8-sig"))
+        return _Report.model_validate_json(file.read_text(encoding="utf-8-sig"))
     except ValidationError as error:
         lines = [f"--since {file} is not a report in format 1:", *complaints(error)]
         raise UsageError("\n  ".join(lines)) from error
     except (OSError, ValueError) as error:
-        raise UsageError(f"--since {path}: {error}") from error
-    if report.path != code_path:
-        raise UsageError(f"--since {path} is a report on another path: add --path {report.path}")
-    entries = [*report.findings, *report.accepted]
-    # A build without assertions or sanitizers can run past what stopped one with them.
-    weaker = report.profile not in (None, "release", profile) and (
-        report.profile == "sanitize" or profile == "release"
-    )
-    other = report.profile if weaker else None
-    earlier = [Earlier(entry, _stored(file.parent, entry), other) for entry in entries]
-    return Since(report.subject, earlier)
+        raise UsageError(f"--since {file}: {error}") from error
 
 
-def _stored(out: Path, entry: _Entry) -> Stored:
-    stored = Stored(out / entry.scenario, load(out / entry.scenario))
-    if stored.scenario.title != entry.summary:
-        return stored
+def _is_stricter(before: str | None, now: str) -> bool:
+    """A build without assertions or sanitizers can run past what stopped one with them."""
+    return before not in (None, "release", now) and (before == "sanitize" or now == "release")
+
+
+def _stored(out: Path, entry: _Entry) -> Stored | None:
+    if not entry.scenario:
+        return None
+    scenario = load(out / entry.scenario)
     # That title describes what the earlier patch did.
-    return replace(stored, scenario=stored.scenario.model_copy(update={"title": ""}))
+    title = "" if scenario.title == entry.summary else scenario.title
+    return Stored(out / entry.scenario, scenario.model_copy(update={"title": title}), borrowed=True)

@@ -13,7 +13,7 @@ PATH = CodePath(
     files=r"""src/backend/replication/logical/
         (decode|logical|logicalfuncs|message|reorderbuffer|snapbuild)\.c
       | src/backend/replication/pgoutput/ | contrib/test_decoding/test_decoding\.c
-      | src/backend/utils/cache/(relfilenumbermap|inval)\.c
+      | src/backend/utils/cache/relfilenumbermap\.c
       | src/include/replication/(decode|logical|output_plugin|reorderbuffer|snapbuild\w*)\.h""",
     method="has the base write WAL, and each build decode a copy of it with test_decoding and"
     " pgoutput, through a walsender and through SQL. The streams are compared byte for byte",

@@ -23,7 +23,7 @@ _ASIDES = {
     "publish less": ("ALTER PUBLICATION p SET (publish = 'insert')",),
     "publish all": ("ALTER PUBLICATION p SET (publish = 'insert, update, delete, truncate')",),
 }
-_OPTIONS = ("streaming", "two_phase", "binary", "rewrites", "switched_on")
+_OPTIONS = ("streaming", "two_phase", "binary", "rewrites")
 
 
 def recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:

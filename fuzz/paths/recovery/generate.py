@@ -48,7 +48,6 @@ def recipes(swarm: Swarm, abilities: Abilities) -> SearchStrategy[Recipe]:
             workload=tuple(steps),
             settings=settings,
             exclusive=event.startswith("target") and draw(st.booleans()),
-            switched_on=draw(st.booleans()),
         )
         return Recipe(scenario)
 

@@ -4,14 +4,13 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self, TypeVar
 
 import psycopg
 from pydantic import model_validator
 
-from flushcheck.errors import UsageError
+from flushcheck.errors import IncompatibleError
 from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.logged import Excuse, unexcused
 from flushcheck.fuzz.node import StatementError, connection_lost
@@ -26,15 +25,14 @@ from flushcheck.postgres.subject import Builds
 
 Reader = Callable[[Server], Observation]
 _SECONDS_TO_WRITE = 30
-_SWITCHED_OFF = """
-SELECT name FROM pg_settings
-WHERE setting = 'off' AND (vartype = 'bool' OR 'on' = ANY (enumvals)) AND context <> 'internal'
-"""
 
 
 class WalScenario(SqlScenario):
-    # A patch may hide its work behind a setting. This turns on each that only the candidate has.
-    switched_on: bool = False
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, fields: dict[str, object]) -> dict[str, object]:
+        """Files of 0.2.0 may ask for the candidate's switches, which a replay always tries."""
+        return {name: value for name, value in fields.items() if name != "switched_on"}
 
     @model_validator(mode="after")
     def _has_no_input(self) -> Self:
@@ -70,7 +68,7 @@ class WalRig(SqlRig[S]):
     @classmethod
     @contextmanager
     def start(cls, builds: Builds) -> Iterator[Self]:
-        """Raises UsageError if the candidate's files have other formats than the base's."""
+        """Raises IncompatibleError if the candidate's files have other formats than the base's."""
         with super().start(builds) as rig:
             if builds.base != builds.candidate:
                 rig._require_shared_formats()
@@ -90,14 +88,14 @@ class WalRig(SqlRig[S]):
             self.watched(server, write, _SECONDS_TO_WRITE)
         if causes := formats.disagreements(*found.values()):
             needs = f"the {self.path} path needs builds that can share a data directory"
-            raise UsageError(f"{needs}, but {'; '.join(causes)}")
+            raise IncompatibleError(self.path, f"{needs}, but {'; '.join(causes)}")
 
     @abstractmethod
     def record(self, scenario: S) -> Reader:
         """Run the workload on the writer and crash it. Return how a build is to read its WAL."""
 
     def outcome(self, scenario: S) -> Outcome:
-        self._switches = self._new_switches if scenario.switched_on else {}
+        self._switches = scenario.candidate_settings
         readers: list[Reader] = []
 
         def write(writer: Server) -> Observation:
@@ -117,22 +115,13 @@ class WalRig(SqlRig[S]):
             raise StatementError(f"workload: the base says: {outcome.base.error}")
         return replace(outcome, base_again=self.watched(self.base, read) if self.careful else None)
 
-    @cached_property
-    def _new_switches(self) -> Settings:
-        for server in (self.base, self.candidate):
-            server.spoil()
-            server.reset()
-        known = self.base.cluster.rows("SELECT name FROM pg_settings")
-        return {
-            row[0]: "on" for row in self.candidate.cluster.rows(_SWITCHED_OFF) if row not in known
-        }
-
     def adopt(self, server: Server, directory: Path) -> None:
         server.spoil()
         server.cluster.adopt(directory, dump_core=self.backtrace)
 
     def launch(self, server: Server, **settings: str | int) -> None:
-        server.cluster.start(**settings, **(self._switches if server is self.candidate else {}))
+        own = self._switches if server is self.candidate else {}
+        server.cluster.start(**{**own, **settings})
 
 
 def run_step(server: Server, steps: Sequence[Statement], number: int) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from flushcheck.acceptance import Acceptance
+from flushcheck.commands.options import place
 from flushcheck.errors import UsageError
 from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.scenario import complaints
@@ -23,7 +24,7 @@ class _File(BaseModel):
 
 def add_accept(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--accept", type=Path, metavar="FILE", help="known differences, each with a reason"
+        "--accept", type=place, metavar="FILE", help="known differences, each with a reason"
     )
 
 

@@ -3,15 +3,19 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from flushcheck.bench.harness import time_harnesses
 from flushcheck.bench.rounds import Arena, bench_of, measure
 from flushcheck.bench.workloads import DEFAULT_ROWS, WORKLOADS
-from flushcheck.commands.options import add_path, add_subject, chosen_subject, positive
+from flushcheck.commands.options import add_path, add_subject, chosen_subject, place, positive
 from flushcheck.errors import UsageError
+from flushcheck.events import Listener
 from flushcheck.fuzz import paths
 from flushcheck.postgres.scratch import scratch
+from flushcheck.postgres.subject import Subject, without_probes
+from flushcheck.report import folder as out_folder
 from flushcheck.report.bench import bench_json, bench_text
 from flushcheck.report.harness import harness_json, harness_text
 from flushcheck.report.page import read_stored, write_page
@@ -47,7 +51,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print every trial as JSON")
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="save bench.json there, and plots in report.html"
+        "--out", type=place, metavar="DIR", help="save bench.json there, and plots in report.html"
     )
     add_subject(parser)
 
@@ -57,12 +61,17 @@ def run(options: Namespace) -> int:
         raise UsageError("--out has no plots for --harness")
     if options.harness and options.path != paths.DEFAULT:
         raise UsageError(f"--harness is for --path {paths.DEFAULT}")
-    return _time_harness(options) if options.harness else _time_path(options)
+    with out_folder.held(options.out) if options.out else nullcontext():
+        return _time_harness(options) if options.harness else _time_path(options)
+
+
+def _subject(options: Namespace, listener: Listener) -> Subject:
+    return without_probes(chosen_subject(options, listener, [options.path]))
 
 
 def _time_harness(options: Namespace) -> int:
     with progress() as listener:
-        builds = chosen_subject(options, listener).builds("assert", listener)
+        builds = _subject(options, listener).builds("assert", listener)
         race = time_harnesses(builds, options.cases, options.seed, listener)
     if options.json:
         print(json.dumps(harness_json(builds.description, race), indent=2))
@@ -77,7 +86,7 @@ def _time_path(options: Namespace) -> int:
     if unknown := [name for name in names if name not in bench.workloads]:
         raise UsageError(f"no such workload: {unknown[0]}. There are: {', '.join(bench.workloads)}")
     with progress() as listener:
-        builds = chosen_subject(options, listener).builds("release", listener)
+        builds = _subject(options, listener).builds("release", listener)
         if options.out:
             _claim(options.out, builds.description)
         with scratch(room=2**30 + size * bench.bytes_per_row) as folder:
@@ -96,13 +105,12 @@ def _time_path(options: Namespace) -> int:
     if options.out:
         (options.out / "bench.json").write_text(measured + "\n", encoding="utf-8")
         report = read_stored(options.out / "report.json")
-        has_rules = report and report.get("path", paths.DEFAULT) == paths.DEFAULT
+        has_rules = report and report.get("spec_behaviours")
         write_page(options.out, explain_all() if has_rules else [])
     return 1 if any(result.failure for result in results) else 0
 
 
 def _claim(out: Path, subject: str) -> None:
-    out.mkdir(parents=True, exist_ok=True)
     report = read_stored(out / "report.json")
-    if report and report["subject"] != subject:
+    if report and report.get("finished", True) and report["subject"] != subject:
         raise UsageError(f"--out {out} holds a report on another subject: {report['subject']}")

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from flushcheck.commands.options import add_path, add_subject, chosen_subject
 from flushcheck.postgres.build import PROFILES
+from flushcheck.postgres.subject import without_probes
 from flushcheck.report.progress import progress
 
 
@@ -17,7 +18,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     with progress() as listener:
-        builds = chosen_subject(options, listener).builds(options.profile, listener)
+        subject = without_probes(chosen_subject(options, listener, [options.path]))
+        builds = subject.builds(options.profile, listener)
     prefixes = {"base": str(builds.base), "candidate": str(builds.candidate)}
     lines = [f"{side}: {prefix}" for side, prefix in prefixes.items()]
     print(json.dumps(prefixes) if options.json else "\n".join(lines))

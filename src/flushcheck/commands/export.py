@@ -11,6 +11,7 @@ from flushcheck.export.scripts import SUFFIXES
 from flushcheck.export.standalone import standalone
 from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.scenario import Scenario, load
+from flushcheck.fuzz.switches import without
 from flushcheck.fuzz.testbed import start_testbed
 from flushcheck.postgres.subject import Installations, Sources
 from flushcheck.report.progress import progress
@@ -29,7 +30,7 @@ def run(options: Namespace) -> int:
     # Only the base runs, so it can stand alone.
     options.candidate_prefix = options.candidate_prefix or options.base_prefix
     with progress() as listener:
-        subject = chosen_subject(options, listener, default_to_series=False)
+        subject = chosen_subject(options, listener, ours=())
         if isinstance(subject, Sources):
             subject = Sources(subject.base, subject.base, subject.description)
         else:
@@ -37,7 +38,8 @@ def run(options: Namespace) -> int:
         with start_testbed(subject.builds("assert", listener)) as testbed:
             listener(Stage("Running it on the base, for the expected values"))
             try:
-                outcome = testbed.run(scenario, careful=True)
+                plain = without(scenario, scenario.candidate_settings)
+                outcome = testbed.run(plain, careful=True)
             except ScenarioError as error:
                 raise ScenarioError(f"{options.file}: {error}") from error
             if fault := base_fault(outcome.base):

@@ -2,6 +2,7 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from flushcheck.errors import UsageError
@@ -9,6 +10,8 @@ from flushcheck.events import Listener
 from flushcheck.fuzz import paths
 from flushcheck.postgres import subject
 from flushcheck.postgres.subject import Subject
+
+_SINGLE = ("source", "base", "candidate", "base_prefix", "candidate_prefix")
 
 
 def add_path(parser: ArgumentParser, default: str | None = paths.DEFAULT) -> None:
@@ -24,29 +27,34 @@ def add_subject(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what to compare (default: flushcheck's own patches)")
     group.add_argument(
         "--patch",
-        type=Path,
+        type=place,
         action="append",
         metavar="FILE",
         help="a patch, a mail or a folder holding a series; repeat to apply several in order",
     )
     group.add_argument(
         "--source",
-        type=Path,
+        type=place,
         metavar="DIR|TARBALL",
         help="PostgreSQL's source, which is only read (default: download PostgreSQL 18)",
     )
-    group.add_argument("--base", metavar="REF", help="a commit of the --source repository")
-    group.add_argument("--candidate", metavar="REF", help="the commit to compare with --base")
-    group.add_argument("--base-prefix", type=Path, metavar="DIR", help="an existing installation")
     group.add_argument(
-        "--candidate-prefix", type=Path, metavar="DIR", help="the installation to compare with it"
+        "--base", type=filled, metavar="REF", help="a commit of the --source repository"
+    )
+    group.add_argument(
+        "--candidate", type=filled, metavar="REF", help="the commit to compare with --base"
+    )
+    group.add_argument("--base-prefix", type=place, metavar="DIR", help="an existing installation")
+    group.add_argument(
+        "--candidate-prefix", type=place, metavar="DIR", help="the installation to compare with it"
     )
     group.add_argument("--no-patch", action="store_true", help="compare the base with itself")
 
 
-def chosen_subject(
-    options: Namespace, listener: Listener, default_to_series: bool = True
-) -> Subject:
+def chosen_subject(options: Namespace, listener: Listener, ours: Sequence[str]) -> Subject:
+    """By default it is our own patches for the paths `ours`, or without any, no patch."""
+    if options.no_patch and options.base_prefix and not _others(options, "base_prefix"):
+        return subject.Installations(options.base_prefix, None)
     ways = {
         "--patch": options.patch,
         "--base/--candidate": options.base or options.candidate,
@@ -64,19 +72,33 @@ def chosen_subject(
         if not (options.base and options.candidate and options.source):
             raise UsageError("--source, --base and --candidate go together")
         return subject.between_refs(options.source, options.base, options.candidate)
-    if options.no_patch or not (given or default_to_series):
+    if options.no_patch or not (given or ours):
         return subject.unpatched(options.source, listener)
-    ours = subject.our_patches(getattr(options, "path", paths.DEFAULT))
-    return subject.patched(options.source, options.patch or [ours], listener)
+    return subject.patched(options.source, options.patch or subject.our_patches(*ours), listener)
+
+
+def _others(options: Namespace, name: str) -> bool:
+    return any(getattr(options, other) for other in ("patch", *_SINGLE) if other != name)
 
 
 def subject_words(options: Namespace) -> list[str]:
     """The options again, for a command that is to use the same subject."""
     words = [word for patch in options.patch or () for word in ("--patch", str(patch))]
-    for name in ("source", "base", "candidate", "base_prefix", "candidate_prefix"):
+    for name in _SINGLE:
         if value := getattr(options, name):
             words += [f"--{name.replace('_', '-')}", str(value)]
     return [*words, "--no-patch"] if options.no_patch else words
+
+
+def filled(text: str) -> str:
+    """An unset shell variable must not quietly choose the default, or the current folder."""
+    if not text.strip():
+        raise ArgumentTypeError("it is empty")
+    return text
+
+
+def place(text: str) -> Path:
+    return Path(filled(text))
 
 
 def seconds(text: str) -> float:

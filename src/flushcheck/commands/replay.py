@@ -1,57 +1,84 @@
 """Run stored scenarios on the base and the candidate."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from flushcheck.commands.accepting import add_accept, read_accepted
-from flushcheck.commands.options import add_subject, chosen_subject
+from flushcheck.commands.judging import add_judging, read_judging
+from flushcheck.commands.options import add_subject, chosen_subject, place
+from flushcheck.errors import IncompatibleError, ScenarioError
 from flushcheck.events import Progress
-from flushcheck.fuzz.replay import load_all
-from flushcheck.fuzz.results import Results
+from flushcheck.fuzz.earning import shortfall
+from flushcheck.fuzz.replay import Stored, scenario_files
+from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.rigs import Rigs
-from flushcheck.postgres.build import PROFILES
+from flushcheck.fuzz.scenario import load
 from flushcheck.postgres.subject import Builds
 from flushcheck.report.progress import progress
-from flushcheck.report.text import finding_text, verdict_text
+from flushcheck.report.text import finding_text, plural, verdict_text
+
+# A few scenarios make no claim about the whole patch, but they must have met it.
+_ANY_LINE = sys.float_info.epsilon
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="or a folder of them")
+    parser.add_argument("files", type=place, nargs="+", metavar="FILE", help="or a folder of them")
     add_options(parser)
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--profile", choices=PROFILES, default="assert", help="default: assert")
-    add_accept(parser)
+    add_judging(parser, _ANY_LINE, "any one line")
     add_subject(parser)
 
 
-def chosen_builds(options: Namespace) -> Builds:
-    accepted = read_accepted(options.accept)
+def chosen_builds(options: Namespace, paths: Sequence[str]) -> Builds:
+    judging = read_judging(options)
     with progress() as listener:
-        builds = chosen_subject(options, listener).builds(options.profile, listener)
-    return replace(builds, accepted=accepted)
+        builds = chosen_subject(options, listener, paths).builds(options.profile, listener)
+    return replace(builds, **judging)
 
 
 def run(options: Namespace) -> int:
-    scenarios = load_all(options.files)
-    if len(named := {stored.scenario.path for stored in scenarios}) == 1:
-        # That decides which of our patches are the default subject.
-        (options.path,) = named
-    builds = chosen_builds(options)
+    scenarios, refused = [], []
+
+    def refuse(file: Path, error: Exception) -> None:
+        refused.append(file)
+        print(f"REFUSED {file}", flush=True)
+        print(f"flushcheck: {error}", file=sys.stderr, flush=True)
+
+    for file in scenario_files(options.files):
+        try:
+            scenarios.append(Stored(file, load(file)))
+        except ScenarioError as error:
+            refuse(file, error)
+    if not scenarios:
+        return Verdict.INCONCLUSIVE
     total = Results()
-    with Rigs(builds) as rigs:
+    with Rigs(chosen_builds(options, [stored.scenario.path for stored in scenarios])) as rigs:
         for stored in scenarios:
-            with progress() as listener:
-                listener(Progress(f"replaying {stored.path}"))
-                results = rigs.replay(stored)
+            try:
+                with progress() as listener:
+                    listener(Progress(f"replaying {stored.path}"))
+                    results = rigs.replay(stored)
+            except (ScenarioError, IncompatibleError) as error:
+                refuse(stored.path, error)
+                continue
             print(outcome_text(stored.path, results), flush=True)
             total.absorb(results)
             if results.doubt:
                 total.cut_short = f"{stored.path} gave no answer"
-    print(verdict_text(total, rigs.gaps))
+    if refused:
+        names = ", ".join(map(str, refused))
+        total.cut_short = f"{plural(len(refused), 'scenario')} could not be run ({names})"
+    print(closing_text(rigs, total, options.min_reach))
     return total.verdict
+
+
+def closing_text(rigs: Rigs, total: Results, least_reach: float) -> str:
+    total.unearned = shortfall(rigs.builds, total, rigs.switches, least_reach)
+    return verdict_text(rigs.builds, total, rigs.gaps)
 
 
 def outcome_text(path: Path, results: Results) -> str:
@@ -60,5 +87,6 @@ def outcome_text(path: Path, results: Results) -> str:
         label = "known  " if finding.difference.accepted else "DIFFERS"
         return finding_text(f"{label} {path}", finding) + "\n"
     if results.doubt:
-        return f"UNCLEAR {path}: {'; '.join(summary for _, summary in results.problems)}"
-    return f"same    {path}"
+        reasons = "; ".join(summary for _, summary in results.problems) or results.doubt
+        return f"UNCLEAR {path}: {reasons}"
+    return f"same    {path}" + f" (without {', '.join(results.lacking)})" * bool(results.lacking)

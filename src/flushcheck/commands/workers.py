@@ -8,9 +8,10 @@ from typing import Any
 
 from flushcheck.commands.options import positive
 from flushcheck.errors import UsageError
-from flushcheck.fuzz.campaign import run_campaign
+from flushcheck.fuzz.campaign import Searches, run_campaign
 from flushcheck.fuzz.executors import cluster_workers, connect, local_workers
-from flushcheck.fuzz.search import Search
+from flushcheck.fuzz.shares import Shares
+from flushcheck.postgres.subject import Builds
 
 _MOST_JOBS = 256
 
@@ -30,15 +31,14 @@ class Spread:
     jobs: int
     client: Any = None
 
-    def fuzz(self, search: Search, seed: int) -> None:
-        search.results.findings.seek_plainer_witnesses()
-        builds = search.rig.builds
+    def fuzz(self, search_of: Searches, shares: Shares, builds: Builds, seed: int) -> None:
         if self.jobs == 1 and not self.client:
-            search.run(seed)
+            while turn := shares.next_turn():
+                search_of(turn.path).go_on(seed, turn.seconds)
             return
         chosen = cluster_workers(self.client, builds) if self.client else None
         with chosen or local_workers(self.jobs, builds) as workers:
-            run_campaign(workers, search, seed)
+            run_campaign(workers, search_of, shares, seed)
 
 
 @contextmanager
@@ -46,8 +46,6 @@ def chosen_spread(options: Namespace) -> Iterator[Spread]:
     """A cluster is reached now, so that a wrong address costs no build."""
     if options.jobs > _MOST_JOBS:
         raise UsageError(f"--jobs takes at most {_MOST_JOBS}")
-    if options.profile == "coverage" and (options.jobs > 1 or options.scheduler):
-        raise UsageError("--profile coverage counts on one set of servers: use one job")
     if options.scheduler:
         with connect(options.scheduler) as client:
             yield Spread(1, client)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from psycopg import sql
 
+from flushcheck.errors import ScenarioError
 from flushcheck.export import checks
 from flushcheck.export.program import (
     Call,
@@ -102,13 +103,17 @@ def _set_up(scenario: Scenario) -> Iterator[Operation]:
     yield Create(PUBLISHER, _EVERY_NODE | {"wal_level": "logical"} | scenario.publisher_settings)
     yield Create(SUBSCRIBER, _EVERY_NODE | _SUBSCRIBERS | subscriber_settings(scenario))
     yield from (Start(PUBLISHER), Start(SUBSCRIBER))
+    if scenario.candidate_options:
+        raise ScenarioError("a standalone test cannot have candidate_options")
     if scenario.candidate_settings:
         yield Note("The patch's own settings, if this server has them.")
-        for name, value in scenario.candidate_settings.items():
-            setting = sql.quote(f"ALTER SYSTEM SET {name} = {sql.quote(str(value))}")
-            known = f"current_setting({sql.quote(name)}, true) <> ''"
-            yield Run(SUBSCRIBER, f"SELECT {setting.strip()} WHERE {known} \\gexec")
-        yield from (Stop(SUBSCRIBER), Start(SUBSCRIBER))
+        for node in (PUBLISHER, SUBSCRIBER) if scenario.patched_publisher else (SUBSCRIBER,):
+            for name, value in scenario.candidate_settings.items():
+                setting = sql.quote(f"ALTER SYSTEM SET {name} = {sql.quote(str(value))}")
+                # A module's setting is taken on trust until the module is loaded.
+                known = "." in name or f"current_setting({sql.quote(name)}, true) IS NOT NULL"
+                yield Run(node, f"SELECT {setting.strip()} WHERE {known} \\gexec")
+            yield from (Stop(node), Start(node))
     yield Note("The tables and the subscription.")
     setups = {PUBLISHER: scenario.publisher_setup, SUBSCRIBER: scenario.subscriber_setup}
     yield from (Run(node, "\n".join(map(for_psql, text))) for node, text in setups.items() if text)
@@ -129,7 +134,7 @@ def create_slot(node: str, name: str, two_phase: bool) -> Run:
 
 
 def _subscribe(node: str, upstream: str, options: Subscription) -> Run:
-    statement = create_subscription(options, upstream, create_slot=False)
+    statement = create_subscription(options, upstream, {"create_slot": False})
     return Run(node, statement.replace(f"'{upstream}'", f":'{upstream}'", 1))
 
 

@@ -55,10 +55,6 @@ def read_patches(paths: Iterable[Path]) -> list[Patch]:
     return patches
 
 
-def series_files(path: Path) -> list[Path]:
-    return list(_files_under(path, ())) if path.is_dir() else [path]
-
-
 def _folder(folder: Path, apart: Collection[Path]) -> list[Patch]:
     found = {}
     for file in _files_under(folder, apart):

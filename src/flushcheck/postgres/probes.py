@@ -59,7 +59,7 @@ def _instructions(binary: Path) -> Iterator[tuple[str, int]]:
             if called:
                 returned_to = int(instructions[number + 1][0], 16)
                 offset = (returned_to - int(called, 16)) % MAP_BYTES & ~1
-            if offset is not None and operation not in _JUMPS:
+            elif offset is not None and operation not in _JUMPS:
                 yield address, offset
 
 

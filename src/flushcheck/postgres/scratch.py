@@ -61,8 +61,8 @@ class Scratch:
     _initdb_seconds: float | None = None
 
     @property
-    def coverage_counts(self) -> Path:
-        return self.root / "coverage"
+    def probe_maps(self) -> Path:
+        return self.root / "probes"
 
     def installation(self, prefix: Path, system: str = "") -> Installation:
         """Each `system` has its own template, and so its own system identifier."""
@@ -95,7 +95,7 @@ class Scratch:
     def process_options(self, prefix: Path | None = None) -> dict[str, Any]:
         """How to start a server's program: away from root, and from the user's settings."""
         environment = {"PATH": os.defpath, "TZ": "UTC", "LC_ALL": "C", **SANITIZER_OPTIONS}
-        environment["GCOV_PREFIX"] = str(self.coverage_counts)
+        environment["FLUSHCHECK_PROBES"] = str(self.probe_maps)
         libraries = [str(prefix / "lib")] if prefix else []
         libraries += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
         if libraries:

@@ -2,26 +2,29 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.resources import files
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from flushcheck import system
 from flushcheck.acceptance import Acceptance
+from flushcheck.cache import sha256
 from flushcheck.errors import PatchError, UsageError
 from flushcheck.events import Listener, Stage
 from flushcheck.postgres import trees
 from flushcheck.postgres.build import build
 from flushcheck.postgres.download import release_tarball
-from flushcheck.postgres.patches import read_patches
+from flushcheck.postgres.patches import OUR_SERIES, read_patches
+from flushcheck.postgres.probes import read_index
 from flushcheck.postgres.trees import Tree
+from flushcheck.reach.edits import Edits
+from flushcheck.reach.lines import Change, Line, change
 
-OUR_SERIES = Path(str(files("flushcheck.patches")))
 
-
-def our_patches(path: str) -> Path:
-    """The series, unless the path has a folder of its own."""
-    return OUR_SERIES / path if (OUR_SERIES / path).is_dir() else OUR_SERIES
+def our_patches(*paths: str) -> list[Path]:
+    """For each path the series, unless it has a folder of its own."""
+    folders = (OUR_SERIES / path if (OUR_SERIES / path).is_dir() else OUR_SERIES for path in paths)
+    return sorted(set(folders))
 
 
 @dataclass(frozen=True)
@@ -32,20 +35,45 @@ class Builds:
     # None when only installations were given.
     changed_files: tuple[str, ...] | None
     accepted: tuple[Acceptance, ...] = ()
+    # None if there is no patch, or the candidate has no probes.
+    change: Change | None = None
+    # The user's own settings and options for the candidate: a kind, a name and a value.
+    given: tuple[tuple[str, str, str], ...] = ()
+
+    @property
+    def is_unpatched(self) -> bool:
+        return self.changed_files == ()
+
+    @property
+    def lines(self) -> tuple[Line, ...]:
+        return self.change.lines if self.change else ()
+
+    @cached_property
+    def are_twins(self) -> bool:
+        """Whether two installations that should differ have the same server."""
+        return self.changed_files is None and _server(self.base) == _server(self.candidate)
+
+
+def _server(prefix: Path) -> dict[Path, str]:
+    found = (prefix / "bin/postgres", *prefix.glob("lib*/**/*.so*"), *prefix.glob("share/**/*"))
+    return {file.relative_to(prefix): sha256(file) for file in found if file.is_file()}
 
 
 @dataclass(frozen=True)
 class Installations:
     base: Path
-    candidate: Path
+    # Without one, the base is compared with itself.
+    candidate: Path | None
 
     def builds(self, profile: str, listener: Listener) -> Builds:
-        base, candidate = self.base.resolve(), self.candidate.resolve()
+        base, candidate = self.base.resolve(), (self.candidate or self.base).resolve()
         for program in (
             prefix / "bin" / name for prefix in (base, candidate) for name in ("postgres", "initdb")
         ):
             if not program.is_file():
                 raise UsageError(f"{program} is missing: give the prefix of an installation")
+        if self.candidate is None:
+            return Builds(base, base, f"no patch: {base} against itself", ())
         return Builds(base, candidate, f"{candidate} against {base}", None)
 
 
@@ -54,15 +82,19 @@ class Sources:
     base: Tree
     candidate: Tree
     description: str
+    # The name and SHA-256 sum of each file that the patches were read from.
+    patch_files: tuple[tuple[str, str], ...] = ()
+    # Probes turn off optimisation in the changed files, so what is to be timed has none.
+    probed: bool = True
 
     def builds(self, profile: str, listener: Listener) -> Builds:
         changed = tuple(trees.changed_files(self.base, self.candidate))
-        return Builds(
-            build(self.base, self.base, profile, listener, changed),
-            build(self.candidate, self.base, profile, listener, changed),
-            self.description,
-            changed,
-        )
+        edits = Edits(self.base, self.candidate) if changed and self.probed else None
+        probed = edits.probed if edits else ()
+        base = build(self.base, self.base, profile, listener, changed)
+        candidate = build(self.candidate, self.base, profile, listener, changed, probed)
+        measured = change(edits, read_index(candidate) if probed else {}) if edits else None
+        return Builds(base, candidate, self.description, changed, change=measured)
 
 
 Subject = Installations | Sources
@@ -81,7 +113,12 @@ def patched(source: Path | None, paths: Sequence[Path], listener: Listener) -> S
         raise PatchError("the patches change nothing, so there is nothing to check")
     more = f" and {len(patches) - 1} more" if patches[1:] else ""
     digest = hashlib.sha256(b"".join(patch.diff for patch in patches)).hexdigest()
-    return Sources(base, candidate, f"{patches[0].name}{more} (checksum {digest[:12]})")
+    saved = tuple(dict.fromkeys(patch.file for patch in patches))
+    return Sources(base, candidate, f"{patches[0].name}{more} (checksum {digest[:12]})", saved)
+
+
+def without_probes(subject: Subject) -> Subject:
+    return replace(subject, probed=False) if isinstance(subject, Sources) else subject
 
 
 def between_refs(repository: Path, base: str, candidate: str) -> Sources:

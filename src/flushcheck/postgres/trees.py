@@ -7,7 +7,7 @@ that touch only changed files, and the user's own tree is only ever read.
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NewType
@@ -20,13 +20,19 @@ from flushcheck.postgres.patches import Patch
 from flushcheck.processes import attempt, last_lines, run
 
 Tree = NewType("Tree", str)
+# What a review leaves in the folder must not make it another tree, to be built anew.
+_REPORTS = ("report.json*", "report.html", "review.txt", "bench.json", "findings/*", "problems/*")
+_NOT_SOURCE = [
+    f":(exclude,glob)**/{pattern}"
+    for pattern in (*_REPORTS, "*.patch", "*.diff", "*.eml", "*.mbox")
+]
 
 
 def from_directory(directory: Path) -> Tree:
     """Take the files as they are now, less the build products that .gitignore names."""
     _require_postgres(directory, str(directory))
     with _scratch_index() as index:
-        _git(index, "add", "--all", ".", work_tree=directory.resolve())
+        _git(index, "add", "--all", ".", *_NOT_SOURCE, work_tree=directory.resolve())
         return Tree(_git(index, "write-tree").strip())
 
 
@@ -78,17 +84,22 @@ def _apply(index: Path, patch: Patch) -> None:
 
 def changed_files(old: Tree, new: Tree) -> list[str]:
     with _scratch_index() as index:
-        return _git(index, "diff-tree", "-r", "--name-only", old, new).splitlines()
+        return _git(index, "diff-tree", "-r", "-z", "--name-only", old, new).split("\0")[:-1]
 
 
-def added_lines(old: Tree, new: Tree, file: str) -> dict[int, str]:
-    """The lines of the new file that the old one lacks, by their numbers."""
+def read(tree: Tree, file: str) -> str:
+    """Empty if the tree has no such file."""
     with _scratch_index() as index:
-        diff = _git(index, "diff-tree", "--patch", "--unified=0", old, new, "--", file)
-    added: dict[int, str] = {}
-    for start, body in re.findall(r"(?m)^@@ \S+ \+(\d+).*\n((?:[-+\\].*\n)*)", diff):
-        added |= dict(enumerate(re.findall(r"(?m)^\+(.*)", body), start=int(start)))
-    return added
+        listed = _git(index, "ls-tree", tree, "--", file)
+        return listed and _git(index, "cat-file", "blob", f"{tree}:{file}")
+
+
+def files_naming(tree: Tree, words: Iterable[str]) -> list[str]:
+    """The C files and headers that have one of the words."""
+    patterns = [part for word in words for part in ("-e", word)]
+    with _scratch_index() as index:
+        found = _git(index, "grep", "-lwF", *patterns, tree, "--", "*.c", "*.h")
+    return [line.partition(":")[2] for line in found.splitlines()]
 
 
 def extract(tree: Tree, folders: Sequence[str], directory: Path) -> None:
@@ -155,16 +166,16 @@ def _git(index: Path, *arguments: str | Path, work_tree: Path | None = None) -> 
         "GIT_WORK_TREE": str(work_tree),
     }
     command = ["git", "-c", "core.compression=1", "-c", f"core.excludesFile={os.devnull}"]
-    return run([*command, *arguments], cwd=work_tree, env=_neutral_environment() | places)
+    return run([*command, *arguments], cwd=work_tree, env=neutral_environment() | places)
 
 
 def _create_store(store: Path) -> None:
-    run(["git", "init", "--quiet", "--bare", store], env=_neutral_environment())
+    run(["git", "init", "--quiet", "--bare", store], env=neutral_environment())
     (store / "info").mkdir(exist_ok=True)
     (store / "info/attributes").write_text("* -text -filter -ident\n")
 
 
-def _neutral_environment() -> dict[str, str]:
+def neutral_environment() -> dict[str, str]:
     """The user's git settings must not change what a tree holds."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}

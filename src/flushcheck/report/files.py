@@ -18,50 +18,62 @@ from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome, Row
 from flushcheck.fuzz.results import Problem
 from flushcheck.fuzz.scenario import AnyScenario, Event, SqlScenario
-from flushcheck.report.coverage import coverage_json
+from flushcheck.report.folder import save
 from flushcheck.report.mail import review
+from flushcheck.report.reach import reach_json
 from flushcheck.report.run import Run, stem
 from flushcheck.report.scripts import scripts
-from flushcheck.report.text import scenario_sections, verdict_text, what_happened
-from flushcheck.since import Since
+from flushcheck.report.text import flips, scenario_sections, speaks_of_batches, what_happened
+from flushcheck.since import Earlier, Since, Status
 
 FORMAT_VERSION = 1
-_CONTENTS = ("report.json", "report.html", "review.txt", "findings", "problems")
 _SHOWN_ROWS = 20
 _NOT_SHOWN = "The standalone script PASSED on the candidate: it does not show this finding."
 
 
-def claim(out: Path) -> None:
-    """Make the folder ready. An earlier run's files move aside, neither lost nor mixed in."""
+def write_unfinished(out: Path, doubt: str, since: Since | None) -> None:
+    """What stands in the folder until there is a verdict. It keeps earlier findings open."""
+    report = {
+        "format_version": FORMAT_VERSION,
+        "flushcheck_version": version("flushcheck"),
+        "finished": False,
+        "verdict": "inconclusive",
+        "doubt": doubt,
+        "verdict_text": f"No verdict: {doubt}.",
+        "subject": "a run that did not finish",
+        "findings": [],
+        "since": since and _since(out, since),
+    }
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        if (out / "report.json").exists():
-            number = 1
-            while (earlier := out / f"earlier-{number}").exists():
-                number += 1
-            earlier.mkdir()
-            for path in (out / name for name in _CONTENTS):
-                if path.exists():
-                    path.rename(earlier / path.name)
-        probe = out / "report.json.partial"
-        probe.touch()
-        probe.unlink()
+        _save_report(out, report)
     except OSError as error:
         raise UsageError(f"cannot write to --out {out}: {error}") from error
+
+
+def _save_report(out: Path, report: dict[str, Any]) -> None:
+    save(out / "report.json", json.dumps(report, indent=2, ensure_ascii=False) + "\n")
 
 
 def write(out: Path, run: Run) -> dict[str, Any]:
     results = run.results
     findings = [_finding(out, run, number, finding) for number, finding in run.numbered]
     problems = enumerate(results.problems.values(), start=1)
+    events = dict.fromkeys(name for path in run.paths for name in _events(path))
+    batches = speaks_of_batches(run.builds, results)
     report = {
         "format_version": FORMAT_VERSION,
         "flushcheck_version": version("flushcheck"),
         "verdict": results.verdict.name.lower().replace("_", "-"),
         "doubt": results.doubt or None,
-        "verdict_text": verdict_text(results, run.gaps),
-        "subject": run.subject,
-        "path": run.path,
+        "verdict_text": run.verdict_text,
+        "subject": run.builds.description,
+        "path": next(iter(run.paths), paths.DEFAULT),
+        "paths": {
+            name: {"seconds": round(got.fuzzing_seconds, 1), "cases": got.cases}
+            for name, got in run.paths.items()
+        },
+        "reach": run.reach and reach_json(run.reach),
+        "switches": flips(results),
         "patch_files": [{"name": name, "sha256": digest} for name, digest in run.patch_files],
         "base_version": run.abilities.base_version,
         "candidate_version": run.abilities.candidate_version,
@@ -70,7 +82,7 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "cases": results.cases,
         "model_checked_cases": results.model_checked,
         "cases_by_event": dict(results.events.most_common()),
-        "events_never_reached": [name for name in _events(run.path) if name not in results.events],
+        "events_never_reached": [name for name in events if name not in results.events],
         "combinations": len(results.combinations),
         "regressions": results.regressions,
         "seconds": round(results.fuzzing_seconds, 1),
@@ -81,19 +93,16 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "spec_behaviours": results.behaviours,
         "traces_validated": results.traces,
         "batches_by_flush_reason": results.flush_reasons,
-        "flush_reasons_never_reached": results.reasons_never_reached,
+        "flush_reasons_never_reached": results.reasons_never_reached if batches else [],
         "not_checked": run.gaps,
-        "coverage": None if run.coverage is None else coverage_json(run.coverage),
         "findings": [entry for entry in findings if not entry["reason"]],
         "accepted": [entry for entry in findings if entry["reason"]],
         "accepted_but_not_seen": [entry.model_dump() for entry in run.accepted_in_vain],
-        "since": run.since and _since(run.since),
+        "since": run.since and _since(out, run.since),
         "problems": [_problem(out, number, problem) for number, problem in problems],
     }
-    partial = out / "report.json.partial"
-    partial.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    partial.replace(out / "report.json")
-    (out / "review.txt").write_text(review(run), encoding="utf-8")
+    _save_report(out, report)
+    save(out / "review.txt", review(run))
     return report
 
 
@@ -110,7 +119,9 @@ def _finding(out: Path, run: Run, number: int, finding: Finding) -> dict[str, An
         "summary": difference.summary,
         "status": run.since and run.since.status(finding),
         "reason": difference.accepted or None,
+        "path": finding.scenario.path,
         "needs": sorted(finding.needs),
+        "switches": finding.scenario.candidate_settings | finding.scenario.candidate_options,
         "differences": difference.lines,
         "row_differences": _row_differences(finding.outcome),
         **_sides(finding.outcome),
@@ -128,7 +139,7 @@ def _evidence(out: Path, name: str, evidence: Evidence | str) -> dict[str, Any]:
         return {"standalone_note": f"No standalone test: {evidence}"}
     paths = {form: f"{name}.{suffix}" for form, suffix in SUFFIXES.items()}
     for form, path in paths.items():
-        (out / path).write_bytes(evidence.test.text(form).encode())
+        save(out / path, evidence.test.text(form))
     note = f"On the candidate, the script fails at: {'; '.join(evidence.failures)}."
     return {
         **{str(form): path for form, path in paths.items()},
@@ -153,12 +164,16 @@ def _row_differences(outcome: Outcome) -> list[dict[str, Any]]:
     ]
 
 
-def _since(since: Since) -> dict[str, Any]:
-    findings = [
-        each.entry.model_dump(include={"kind", "summary"})
-        | {"status": each.status, "note": each.note}
-        for each in since.findings
-    ]
+def _since(out: Path, since: Since) -> dict[str, Any]:
+    def entry(number: int, each: Earlier) -> dict[str, Any]:
+        found = each.entry.model_dump(mode="json", include={"kind", "summary", "needs"})
+        found |= {"status": each.status, "note": each.note, "profile": each.profile}
+        if each.status is Status.UNCLEAR and each.stored:
+            name = f"findings/open-{number:02}"
+            found["scenario"] = _store(out, name, each.stored.scenario, each.entry.summary)
+        return found
+
+    findings = [entry(number, each) for number, each in enumerate(since.findings, start=1)]
     return {"subject": since.subject, "findings": findings}
 
 
@@ -195,11 +210,10 @@ def _side(seen: Observation) -> dict[str, Any]:
 
 
 def _store(out: Path, name: str, scenario: AnyScenario, title: str) -> str:
-    (out / name).parent.mkdir(exist_ok=True)
     contents = {
         "toml": scenario.model_copy(update={"title": scenario.title or title}).to_toml(),
         **scripts(scenario),
     }
     for ending, text in contents.items():
-        (out / f"{name}.{ending}").write_text(text, encoding="utf-8")
+        save(out / f"{name}.{ending}", text)
     return f"{name}.toml"

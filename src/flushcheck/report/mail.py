@@ -7,9 +7,9 @@ from textwrap import fill
 
 from flushcheck.export.standalone import Evidence
 from flushcheck.fuzz import paths
-from flushcheck.report.coverage import coverage_text
+from flushcheck.report.reach import missed_text
 from flushcheck.report.run import Run, stem
-from flushcheck.report.text import finding_text, plural, since_text, verdict_text
+from flushcheck.report.text import finding_text, plural, since_text
 
 _WIDTH = 72
 
@@ -28,13 +28,15 @@ def _wrapped(text: str) -> str:
 def _paragraphs(run: Run) -> Iterator[str]:
     abilities = run.abilities
     yield _wrapped(
-        f"I tested {run.subject} with flushcheck {version('flushcheck')}, seed {run.seed}. The base"
-        f" is PostgreSQL {abilities.base_version}, and the candidate {abilities.candidate_version}."
-        f" flushcheck {paths.named(run.path).method}."
+        f"I tested {run.builds.description} with flushcheck {version('flushcheck')}, seed"
+        f" {run.seed}. The base is PostgreSQL {abilities.base_version}, and the candidate"
+        f" {abilities.candidate_version}."
     )
+    for name in run.paths:
+        yield _wrapped(f"On the {name} path, flushcheck {paths.named(name).method}.")
     yield "\n".join(f"{name}\n  SHA-256 {digest}" for name, digest in run.patch_files)
-    yield _wrapped(verdict_text(run.results, run.gaps))
-    yield coverage_text(run.coverage) if run.coverage is not None else ""
+    yield _wrapped(run.verdict_text)
+    yield missed_text(run.reach)
     yield since_text(run.since) if run.since else ""
     for number, finding in run.numbered:
         status = f" ({run.since.status(finding)})" if run.since else ""

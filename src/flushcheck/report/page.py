@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from flushcheck.errors import UsageError
+from flushcheck.report.folder import save
 from flushcheck.report.plots import plots
 from flushcheck.timeline.counterexample import Explanation
 
@@ -31,10 +32,12 @@ def read_stored(file: Path) -> dict[str, Any] | None:
 
 def write_page(out: Path, rules: Sequence[Explanation]) -> Path:
     report, bench = read_stored(out / "report.json"), read_stored(out / "bench.json")
+    if report and not report.get("finished", True):
+        report = None
     if report and bench and report["subject"] != bench["subject"]:
         bench = None
     page = _TEMPLATES.get_template("page.j2").render(
         report=report, bench=bench, plots=plots(bench) if bench else [], rules=rules
     )
-    (out / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    save(out / "report.html", page)
     return out / "report.html"

@@ -1,40 +1,57 @@
 """All that a report tells of one check."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flushcheck.acceptance import Acceptance
 from flushcheck.export.standalone import Evidence
-from flushcheck.fuzz import paths
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import accepted_differences
+from flushcheck.fuzz.earning import reach_of
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.results import Results
-from flushcheck.postgres.coverage import Line
+from flushcheck.postgres.subject import Builds
+from flushcheck.reach.tally import Reach
+from flushcheck.report.text import verdict_text
 from flushcheck.since import Since
 
 
 @dataclass(frozen=True)
 class Run:
-    subject: str
+    builds: Builds
     seed: int
     abilities: Abilities
+    # Of all paths together, and of each.
     results: Results
-    coverage: list[Line] | None = None
+    by_path: Mapping[str, Results] = field(default_factory=dict)
     profile: str = "assert"
-    path: str = paths.DEFAULT
-    changed_files: tuple[str, ...] = ()
+    other_gaps: tuple[str, ...] = ()
     # The options that make `replay` use the same builds.
     replay_options: tuple[str, ...] = ()
     # Names and SHA-256 sums.
     patch_files: tuple[tuple[str, str], ...] = ()
     since: Since | None = None
-    accepted: tuple[Acceptance, ...] = ()
     # By each finding's number. A text is the reason for having none.
     evidence: dict[int, Evidence | str] = field(default_factory=dict)
 
     @property
+    def paths(self) -> dict[str, Results]:
+        """Those that were run, the one with the most time first."""
+        used = ((name, got) for name, got in self.by_path.items() if got.paths)
+        return dict(sorted(used, key=lambda item: -item[1].fuzzing_seconds))
+
+    @property
     def gaps(self) -> list[str]:
-        return [*self.abilities.gaps, *paths.not_run(self.path, self.changed_files)]
+        files = ", ".join(self.builds.change.unmeasured) if self.builds.change else ""
+        return [*self.other_gaps, *[f"whether any case used the changes to {files}"] * bool(files)]
+
+    @property
+    def reach(self) -> Reach | None:
+        return reach_of(self.builds, self.results)
+
+    @property
+    def verdict_text(self) -> str:
+        return verdict_text(self.builds, self.results, self.gaps, self.paths)
 
     @property
     def numbered(self) -> list[tuple[int, Finding]]:
@@ -44,7 +61,8 @@ class Run:
     def accepted_in_vain(self) -> list[Acceptance]:
         outcomes = [finding.outcome for _, finding in self.numbered]
         met = [each for outcome in outcomes for each in accepted_differences(outcome)]
-        return [one for one in self.accepted if not any(one.covers(d.kind, d.summary) for d in met)]
+        wanted = self.builds.accepted
+        return [one for one in wanted if not any(one.covers(d.kind, d.summary) for d in met)]
 
 
 def stem(number: int, finding: Finding) -> str:

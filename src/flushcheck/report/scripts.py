@@ -44,6 +44,7 @@ def _single_script(scenario: SqlScenario) -> str:
         f"-- Run with psql on each build. The path is {scenario.path}.",
         *(f"-- {name} = {value!r}" for name, value in scenario.options.items()),
         *_settings(scenario.settings),
+        *_switches(scenario),
         *map(_terminated, (*scenario.preamble, *scenario.setup)),
     ]
     session = 1
@@ -69,6 +70,7 @@ def publisher_script(scenario: Scenario) -> str:
     lines = [
         f"-- Run on {build}, with wal_level = logical and max_prepared_transactions above 0.",
         *_settings(scenario.publisher_settings),
+        *(_switches(scenario) if scenario.patched_publisher else ()),
         *map(_terminated, [*scenario.publisher_setup, create_publication(scenario)]),
         "",
         "-- Now run subscriber.sql on the subscriber, and then the rest of this file.",
@@ -81,7 +83,8 @@ def subscriber_script(scenario: Scenario) -> str:
     subscribe = create_subscription(scenario.subscription, _PLACEHOLDER)
     lines = [
         "-- Run with psql -v publisher=CONNINFO, with max_prepared_transactions above 0.",
-        *_settings(subscriber_settings(scenario) | scenario.candidate_settings),
+        *_settings(subscriber_settings(scenario)),
+        *_switches(scenario),
         *map(_terminated, scenario.subscriber_setup),
         _terminated(subscribe.replace(sql.quote(_PLACEHOLDER), ":'publisher'")),
     ]
@@ -129,6 +132,15 @@ def _by_hand(step: Step, scenario: Scenario) -> Iterator[str]:
             yield f"and once it has failed again: {SET_STREAMING.format('parallel')};"
         yield _terminated(SKIP.format("<the LSN after 'finished at' in the log>"))
     yield _terminated(step.statement or ENABLE)
+
+
+def _switches(scenario: AnyScenario) -> Iterator[str]:
+    if scenario.candidate_settings:
+        yield "-- Only the candidate has these."
+    yield from _settings(scenario.candidate_settings)
+    for key, value in scenario.candidate_options.items():
+        kind, _, name = key.partition(":")
+        yield f"-- On the candidate, give each {kind} the option {name} = {value!r}."
 
 
 def _settings(settings: Settings) -> Iterator[str]:

@@ -1,14 +1,20 @@
 """Findings and verdicts in plain text."""
 
 from collections.abc import Iterator, Mapping
-from textwrap import indent
+from itertools import groupby
+from operator import itemgetter
 
+from flushcheck.errors import ScenarioError
 from flushcheck.fuzz import paths
+from flushcheck.fuzz.earning import reach_of
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.scenario import AnyScenario, SqlScenario, Statement, Step
+from flushcheck.postgres.subject import Builds
+from flushcheck.report.reach import reach_sentence
 from flushcheck.since import Since
+from flushcheck.statements import tokens
 
 
 def plural(count: int, noun: str, ending: str = "s") -> str:
@@ -37,24 +43,37 @@ def what_happened(seen: Observation) -> str:
 
 
 def finding_text(heading: str, finding: Finding) -> str:
-    outcome = finding.outcome
+    outcome, sql = finding.outcome, dict(scenario_sections(finding.scenario))
     sections = {
-        **dict(scenario_sections(finding.scenario)),
+        **sql,
         "base": what_happened(outcome.base),
         "candidate": what_happened(outcome.candidate),
         "difference": "\n".join(finding.difference.lines),
         "accepted": finding.difference.accepted,
     }
     body = [
-        f"{label + ':':<13}{indent(text, ' ' * 13).lstrip()}"
+        f"  {label + ':':<13}{_indented(text, is_sql=label in sql)}"
         for label, text in sections.items()
         if text
     ]
     title = f"{heading} [{finding.difference.kind}] {finding.difference.summary}"
-    return "\n".join([title, indent("\n".join(body), "  ")])
+    return "\n".join([title, *body])
+
+
+def _indented(text: str, is_sql: bool) -> str:
+    """Spaces inside a literal would change the SQL."""
+    try:
+        pieces = [(each.text, each.kind == "quoted") for each in tokens(text)] if is_sql else []
+    except ScenarioError:
+        return text
+    margin = "\n" + " " * 15
+    return "".join(
+        piece if kept else piece.replace("\n", margin) for piece, kept in pieces or [(text, False)]
+    )
 
 
 def scenario_sections(scenario: AnyScenario) -> Iterator[tuple[str, str]]:
+    yield "switches", _assignments(scenario.candidate_settings | scenario.candidate_options)
     if isinstance(scenario, SqlScenario):
         yield "options", _assignments(scenario.options | scenario.settings)
         yield "setup", "\n".join(f"{statement};" for statement in scenario.setup)
@@ -62,7 +81,6 @@ def scenario_sections(scenario: AnyScenario) -> Iterator[tuple[str, str]]:
         return
     options = scenario.subscription.model_dump(exclude_defaults=True)
     options |= scenario.publisher_settings | scenario.subscriber_settings
-    options |= scenario.candidate_settings
     more = {"patched_publisher", "publication", "cascade", "standby"}
     options |= scenario.model_dump(include=more, exclude_defaults=True)
     yield "options", _assignments(options)
@@ -88,7 +106,9 @@ def _step_text(step: Step) -> str:
     return f"{step.sql};" + (f"  -- session {step.session}" if step.session > 1 else "")
 
 
-def verdict_text(results: Results, gaps: list[str]) -> str:
+def verdict_text(
+    builds: Builds, results: Results, gaps: list[str], by_path: Mapping[str, Results] | None = None
+) -> str:
     accepted = sum(bool(finding.difference.accepted) for finding in results.findings.by_harm())
     besides = f", apart from {accepted} accepted" if accepted else ""
     headline = {
@@ -105,7 +125,14 @@ def verdict_text(results: Results, gaps: list[str]) -> str:
         timed = f"{cases} in {results.fuzzing_seconds:.0f} s"
         tested.insert(0, timed + checked if results.model_checked else timed)
     joint = ", " if results.behaviours else " and "
-    lines = [f"{headline} Compared {joint.join(tested)}.", *_batches(results), *_reasons(results)]
+    lines = [f"{headline} Compared {joint.join(tested)}."]
+    lines += filter(None, [reach_sentence(builds, reach_of(builds, results))])
+    if by_path and len(by_path) > 1:
+        lines.append(f"By path: {'; '.join(_share(builds, *each) for each in by_path.items())}.")
+    if results.flipped:
+        lines.append(f"The candidate's own settings and options: {_flips(results)}.")
+    if speaks_of_batches(builds, results):
+        lines += [_batches(results), *_reasons(results)]
     if results.tally:
         counts = (f"{count:,} {things}" for things, count in results.tally.items())
         lines.append(f"Looked at {', '.join(counts)}.")
@@ -132,11 +159,32 @@ def _reasons(results: Results) -> Iterator[str]:
         yield f"Flush reasons never reached: {', '.join(results.reasons_never_reached)}."
 
 
-def _batches(results: Results) -> Iterator[str]:
-    if total := results.batches.total():
-        modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
-        yield f"The candidate wrote {plural(total, 'batch', 'es')} ({modes})."
-        return
-    for name in sorted(results.paths) or [paths.DEFAULT]:
-        if untested := paths.named(name).batching:
-            yield f"The candidate NEVER BATCHED rows that it kept: {untested} went untested."
+def _share(builds: Builds, name: str, results: Results) -> str:
+    counted = sum(not builds.lines[place].cannot_run for place in results.reached)
+    lines = f", {plural(counted, 'line')}" if builds.lines else ""
+    return f"{name}, {plural(results.cases, 'case')} in {results.fuzzing_seconds:.0f} s{lines}"
+
+
+def flips(results: Results) -> dict[str, list[str]]:
+    ordered = sorted(results.flipped, key=lambda flip: (flip[0], len(flip[1]), flip[1]))
+    return {name: [v for _, v in group] for name, group in groupby(ordered, key=itemgetter(0))}
+
+
+def _flips(results: Results) -> str:
+    return "; ".join(f"{name} = {', '.join(values)}" for name, values in flips(results).items())
+
+
+def speaks_of_batches(builds: Builds, results: Results) -> bool:
+    """Unpatched COPY and postgres_fdw write batches too, which is no news."""
+    by_apply = any(count for mode, count in results.batches.items() if mode not in paths.NAMES)
+    concerned = builds.change.batching_files if builds.change else ()
+    return by_apply or any(
+        paths.named(name).batches and paths.named(name).owned(concerned) for name in results.paths
+    )
+
+
+def _batches(results: Results) -> str:
+    if not (total := results.batches.total()):
+        return "The candidate NEVER BATCHED rows that it kept, though the patch speaks of batches."
+    modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
+    return f"The candidate wrote {plural(total, 'batch', 'es')} ({modes})."

@@ -1,0 +1,197 @@
+"""Finding the candidate's switches, by asking both servers what they take."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import sql
+
+from flushcheck.errors import ServerError, UsageError
+from flushcheck.fuzz import options
+from flushcheck.fuzz.node import DDL_SESSION, Node, connection_lost
+from flushcheck.fuzz.rig import Rig
+from flushcheck.fuzz.scenario import AnyScenario
+from flushcheck.fuzz.switches import OFF, Switch
+from flushcheck.postgres.log import NO_REASON, crash_reason
+
+T = TypeVar("T")
+_SETTINGS = """
+SELECT lower(name), vartype, context, coalesce(boot_val, ''), min_val, max_val,
+       coalesce(enumvals, '{}'), unit, source <> 'default'
+FROM pg_settings WHERE context <> 'internal'
+"""
+# Their settings exist only once they are loaded.
+_MODULES = ("pgoutput", "postgres_fdw", "test_decoding")
+_SMALL = (8, 2, 1, 3, 100)
+# A server allocates what such a setting sizes as it starts, so the top of its range is cut off.
+_MOST_TIMES_THE_DEFAULT = 1024
+_NONSENSE = "flushcheck_nonsense"
+_USUAL_VALUES = ("true", "false", *map(str, _SMALL), "0", "2147483647")
+
+
+@dataclass(frozen=True)
+class _Setting:
+    name: str
+    type: str
+    context: str
+    default: str
+    lowest: str | None
+    highest: str | None
+    choices: list[str]
+    unit: str | None
+    # The rig has set it.
+    pinned: bool = field(compare=False)
+
+    @property
+    def values(self) -> list[str]:
+        if self.lowest is None or self.highest is None:
+            listed = ["on", "off"] if self.type == "bool" else self.choices
+        else:
+            low, high, default = map(float, (self.lowest, self.highest, self.default))
+            ends = [self.lowest, self.highest]
+            if self.context == "postmaster" and high > _MOST_TIMES_THE_DEFAULT * max(default, 1):
+                ends[1] = str(int(_MOST_TIMES_THE_DEFAULT * max(default, 1)))
+            small = (*_SMALL, int(low) + 1, *([0.5] if self.type == "real" else []))
+            listed = [*(str(number) for number in small if low < number < high), *ends]
+        others = [value for value in dict.fromkeys(listed) if value != self.default]
+        return sorted(others, key=lambda value: (value.lower() in OFF, value != "on"))
+
+
+def discover(rig: Rig[Any], kinds: Sequence[str]) -> tuple[Switch, ...]:
+    """Settings, and options of these kinds."""
+
+    def switches() -> Iterable[Switch]:
+        rig.base.reset()
+        found = {switch.name: switch for switch in (*_settings(rig), *_options(rig, kinds))}
+        for switch in _given(rig, kinds):
+            starts_off = switch.name in found and found[switch.name].starts_off
+            found[switch.name] = replace(switch, starts_off=starts_off)
+        return found.values()
+
+    return () if rig.builds.is_unpatched and not rig.builds.given else _asked(rig, switches)
+
+
+def lacking(rig: Rig[Any], scenario: AnyScenario) -> tuple[str, ...]:
+    """The scenario's own settings and options that the candidate does not have."""
+
+    def names() -> Iterator[str]:
+        known = _read_settings(rig, rig.candidate)
+        yield from (name for name in scenario.candidate_settings if name.lower() not in known)
+        for key, value in scenario.candidate_options.items():
+            kind, _, name = key.partition(":")
+            is_usable = kind in scenario.option_kinds
+            if not is_usable or options.complaint(rig.candidate, kind, name, value):
+                yield key
+
+    return _asked(rig, names) if scenario.candidate_settings or scenario.candidate_options else ()
+
+
+def _asked(rig: Rig[Any], question: Callable[[], Iterable[T]]) -> tuple[T, ...]:
+    """Nothing that it loads or sets is left for a case to meet."""
+
+    def of(node: Node) -> tuple[T, ...]:
+        if not node.is_candidate:
+            return ()
+        node.reset()
+        try:
+            return tuple(question())
+        finally:
+            rig.base.spoil()
+            node.spoil()
+
+    return rig.ask(of)
+
+
+def _read_settings(rig: Rig[Any], node: Node) -> dict[str, _Setting]:
+    changed = (PurePath(file).parts for file in rig.builds.changed_files or ())
+    for module in {*_MODULES, *(parts[1] for parts in changed if parts[0] == "contrib")}:
+        with suppress(psycopg.DatabaseError):
+            node.cluster.execute(sql.SQL("LOAD {}").format(module), DDL_SESSION)
+    return {row[0]: _Setting(*row) for row in node.cluster.execute(_SETTINGS, DDL_SESSION)}
+
+
+def _settings(rig: Rig[Any]) -> Iterator[Switch]:
+    before = _read_settings(rig, rig.base)
+    for name, setting in _read_settings(rig, rig.candidate).items():
+        if (old := before.get(name)) == setting:
+            continue
+        values = [value for value in setting.values if not _complaint(rig.candidate, name, value)]
+        shared = {value for value in values if old and not _complaint(rig.base, name, value)}
+        # The rig depends on its own values.
+        if old and old.pinned:
+            values, shared = [value for value in values if value not in shared], set()
+        own = [value for value in values if value not in shared]
+        is_idle = not old and (setting.default.lower() in OFF or setting.type == "string")
+        has_modes = setting.type == "enum" and any(value.lower() not in OFF for value in own)
+        ordered = (*own, *(value for value in values if value in shared))
+        yield Switch(name, ordered, frozenset(shared), starts_off=is_idle or has_modes)
+
+
+def _complaint(node: Node, name: str, value: str) -> str | None:
+    """Why the server does not take the value. One that crashes it is left for a case to show."""
+    cluster = node.cluster
+    statement = sql.SQL("ALTER SYSTEM SET {} = {}").format(sql.Identifier(*name.split(".")), value)
+    try:
+        if cluster.value(
+            "SELECT context = 'postmaster' FROM pg_settings WHERE lower(name) = %s", name
+        ):
+            cluster.configure({name: value})
+            cluster.configure({})
+        else:
+            cluster.execute(statement, DDL_SESSION)
+            cluster.execute("ALTER SYSTEM RESET ALL")
+    except (psycopg.Error, ServerError) as error:
+        if isinstance(error, psycopg.Error) and not connection_lost(error):
+            return error.diag.message_primary
+        refused = isinstance(error, ServerError) and crash_reason(cluster.log()) == NO_REASON
+        node.spoil()
+        node.reset()
+        return str(error) if refused else None
+    return None
+
+
+def _options(rig: Rig[Any], kinds: Sequence[str]) -> Iterator[Switch]:
+    """Each string in the patch is tried as an option's name, and then as its value."""
+    words = rig.builds.change.words if rig.builds.change else ()
+    for kind in kinds:
+        unknown = options.complaint(rig.candidate, kind, _NONSENSE, _NONSENSE) or ""
+        for name in words:
+            answer = options.complaint(rig.candidate, kind, name, _NONSENSE)
+            if answer == unknown.replace(_NONSENSE, name):
+                continue
+            is_new = options.complaint(rig.base, kind, name, _NONSENSE) == unknown.replace(
+                _NONSENSE, name
+            )
+            # No value can be guessed for an option that takes any text.
+            values = [
+                value
+                for value in dict.fromkeys((*_USUAL_VALUES, *words) if answer else ())
+                if not options.complaint(rig.candidate, kind, name, value)
+                and options.complaint(rig.base, kind, name, value)
+            ]
+            if values or is_new:
+                yield Switch(f"{kind}:{name}", tuple(values), starts_off=True)
+
+
+def _given(rig: Rig[Any], kinds: Sequence[str]) -> Iterator[Switch]:
+    given, known = rig.builds.given, _read_settings(rig, rig.candidate)
+    for kind, name in dict.fromkeys(each[:2] for each in given if each[0] in ("", *kinds)):
+        values = tuple(each[2] for each in given if each[:2] == (kind, name))
+        for value in values:
+            if kind:
+                complaint = options.complaint(rig.candidate, kind, name, value)
+            else:
+                complaint = _complaint(rig.candidate, name, value)
+                complaint = complaint if name in known else "it has no such setting"
+            if complaint:
+                raise UsageError(f"the candidate refuses {name} = {value}: {complaint}")
+        if kind and not all(options.complaint(rig.base, kind, name, value) for value in values):
+            raise UsageError(f"--option is for the candidate's own, but the base takes {name} too")
+        has = not kind and name in _read_settings(rig, rig.base)
+        shared = frozenset(
+            value for value in values if has and not _complaint(rig.base, name, value)
+        )
+        yield Switch(f"{kind}:{name}".removeprefix(":"), values, shared, given=True)

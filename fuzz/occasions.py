@@ -1,0 +1,47 @@
+"""The reasons to flush that a scenario gives a worker that batches, read from its SQL."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from flushcheck.fuzz.scenario import AnyScenario, Scenario
+from flushcheck.model import Action
+
+_INSERT = re.compile(r"(?i)(?:INSERT INTO|COPY)\s+([^\s(]+)")
+_OVERFLOW = "pg_logical_emit_message(true"
+
+
+def occasions(scenario: AnyScenario) -> set[str]:
+    return set(_occasions(scenario)) if isinstance(scenario, Scenario) else set()
+
+
+def _occasions(scenario: Scenario) -> Iterator[Action]:
+    steps = [step for step in scenario.workload if step.node == "publisher"]
+    for session in {step.session for step in steps}:
+        texts = [step.sql for step in steps if step.session == session]
+        streams = any(
+            _OVERFLOW in text for text in texts
+        ) or "debug_logical_replication_streaming" in (scenario.publisher_settings)
+        mode = scenario.subscription.streaming if streams else "off"
+        # Only a parallel worker is told that a block has ended.
+        seen = [text for text in texts if mode == "parallel" or _OVERFLOW not in text]
+        for text, following in pairwise([*seen, "COMMIT"]):
+            if insert := _INSERT.match(text):
+                yield from _reason(insert[1], following, mode, scenario.subscription.two_phase)
+
+
+def _reason(table: str, following: str, mode: str, two_phase: bool) -> Iterator[Action]:
+    word = following.split()[0].upper()
+    if insert := _INSERT.match(following):
+        yield from [Action.FLUSH_ON_RELATION_SWITCH] * (insert[1] != table)
+    elif word in ("UPDATE", "DELETE", "TRUNCATE"):
+        yield Action.FLUSH_ON_OTHER_MESSAGE
+    elif word in ("SAVEPOINT", "RELEASE"):
+        yield from [Action.FLUSH_ON_SUBXACT_CHANGE] * (mode == "parallel")
+    elif mode == "parallel":
+        yield Action.FLUSH_AT_STREAM_STOP
+    elif word in ("COMMIT", "PREPARE"):
+        plain = (
+            Action.FLUSH_AT_PREPARE if word == "PREPARE" and two_phase else Action.FLUSH_AT_COMMIT
+        )
+        yield Action.FLUSH_AT_SPOOL_END if mode == "on" else plain

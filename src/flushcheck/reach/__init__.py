@@ -1,0 +1,1 @@
+"""Which of a patch's changed lines ran."""

@@ -1,0 +1,152 @@
+"""A patch's own settings and options are found, drawn, and kept in findings."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flushcheck.errors import UsageError
+from flushcheck.fuzz.discovery import discover
+from flushcheck.fuzz.earning import shortfall
+from flushcheck.fuzz.judge import suspect
+from flushcheck.fuzz.paths.copy import CopyScenario
+from flushcheck.fuzz.paths.decode.scenario import DecodeScenario
+from flushcheck.fuzz.paths.fdw import FdwScenario
+from flushcheck.fuzz.replay import Stored
+from flushcheck.fuzz.results import Results, Verdict
+from flushcheck.fuzz.rigs import Rigs
+from flushcheck.fuzz.scenario import Scenario, load
+from flushcheck.fuzz.search import Search
+from flushcheck.fuzz.swarm import Swarm
+from flushcheck.fuzz.switches import Switch, drawn, flipped
+from flushcheck.postgres import subject
+
+PATCH = Path(__file__).parent / "subjects/hides-behind-switches.patch"
+TABLE = "CREATE TABLE t (id int)"
+APPLY = Scenario(
+    format_version=1,
+    publisher_setup=[TABLE],
+    subscriber_setup=[TABLE],
+    workload=["INSERT INTO t VALUES (1)"],
+)
+
+
+@pytest.fixture(scope="module")
+def rigs():
+    with Rigs(subject.patched(None, [PATCH], print).builds("assert", print)) as started:
+        yield started
+
+
+def test_new_and_redefined_settings_and_options_are_found(rigs):
+    found = {each.name: each for path in ("apply", "fdw") for each in rigs.of(path)[1].switches}
+    off = {"lean_output", "lean_folder", "subscription:lean", "copy:lean", "foreign-table:lean"}
+    assert {name for name in found if found[name].starts_off} == {*off, "wal_compression"}
+    assert found.keys() == {*off, "wal_compression", "lean_rows"}
+    assert found["lean_output"].values == ("on",)
+    assert {"0", "1", "2048"} < set(found["lean_rows"].values)
+    assert found["wal_compression"].values[0] == "lean"
+    assert found["wal_compression"].shared == {"pglz", "lz4", "zstd", "on"}
+    assert found["subscription:lean"].values == ("true", "false")
+    assert found["lean_folder"].values == found["foreign-table:lean"].values == ()
+    assert "--set lean_folder=" in shortfall(rigs.builds, Results(), rigs.switches, 0)
+
+
+def test_fuzzing_turns_an_option_on_and_the_finding_keeps_only_that(rigs):
+    results = Results()
+    Search(*rigs.of("copy"), results, print, enough=1).go_on(seed=1, seconds=60)
+    (finding,) = results.findings.by_harm()
+    assert finding.scenario.candidate_options == {"copy:lean": "true"}
+    assert finding.scenario.candidate_settings == {}
+    assert any("header_line" in rigs.builds.lines[place].text for place in results.reached)
+
+
+def test_a_setting_acts_on_a_publisher_and_on_a_reader_of_wal(rigs):
+    decoded = DecodeScenario(format_version=1, setup=[TABLE], workload=[APPLY.workload[0].sql])
+    for scenario in (APPLY.model_copy(update={"patched_publisher": True}), decoded):
+        rig, _ = rigs.of(scenario.path)
+        switched = scenario.model_copy(update={"candidate_settings": {"lean_output": "on"}})
+        assert [bool(suspect(each, rig.run(each))) for each in (scenario, switched)] == [
+            False,
+            True,
+        ]
+
+
+def test_options_are_put_on_the_candidates_objects_alone(rigs):
+    options = {
+        "subscription:lean": "true",
+        "table:fillfactor": "50",
+        "publication:publish": "insert",
+    }
+    fields = {"candidate_options": options, "patched_publisher": True}
+    fields["probes"] = [
+        "SELECT subbinary, reloptions FROM pg_subscription, pg_class c WHERE relname = 't'"
+    ]
+    rig, _ = rigs.of("apply")
+    outcome = rig.run(APPLY.model_copy(update=fields))
+    assert [*outcome.base.probes.values()] == [{("f", None): 1}]
+    assert [*outcome.candidate.probes.values()] == [{("t", "{fillfactor=50}"): 1}]
+    assert rig.patched_publisher.cluster.value("SELECT pubdelete FROM pg_publication") is False
+    # CREATE SUBSCRIPTION is set-up.
+    (place,) = (n for n, line in enumerate(rigs.builds.lines) if "opts->binary" in line.text)
+    assert place in rig.meter.ran - outcome.reached
+
+    foreign = "CREATE FOREIGN TABLE f (id int) SERVER loopback OPTIONS (table_name 't')"
+    scenario = FdwScenario(
+        format_version=1,
+        setup=[TABLE, foreign],
+        workload=["INSERT INTO f VALUES (1)"],
+        candidate_options={"foreign-table:lean": "x"},
+    )
+    rig, _ = rigs.of("fdw")
+    rig.run(scenario)
+    assert "lean=x" in rig.candidate.cluster.value("SELECT ftoptions FROM pg_foreign_table")
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        (("", "lean_fodler", "x"), "no such setting"),
+        (("", "lean_output", "maybe"), "requires a Boolean"),
+        (("copy", "laen", "on"), "not recognized"),
+        (("copy", "header", "on"), "the base takes header too"),
+    ],
+)
+def test_a_wrong_setting_or_option_is_refused(rigs, monkeypatch, given, complaint):
+    rig, _ = rigs.of("copy")
+    monkeypatch.setattr(rig, "builds", replace(rig.builds, given=(given,), changed_files=()))
+    with pytest.raises(UsageError, match=complaint):
+        discover(rig, ["copy"])
+
+
+def test_a_scenario_with_a_mistyped_setting_does_not_pass(rigs):
+    scenario = CopyScenario(
+        format_version=1,
+        workload=[TABLE, "INSERT INTO t VALUES (1)"],
+        candidate_settings={"lean_ouptut": "on"},
+    )
+    own, borrowed = (rigs.replay(Stored(Path("s"), scenario, flag)) for flag in (False, True))
+    assert (own.verdict, own.doubt) == (Verdict.INCONCLUSIVE, "the candidate has no lean_ouptut")
+    assert (borrowed.verdict, borrowed.lacking) == (Verdict.NO_DIFFERENCE, ("lean_ouptut",))
+
+
+@given(st.integers(0, 99))
+def test_each_value_is_drawn_and_a_given_one_always(seed):
+    switches = [
+        Switch("a", ("on",), starts_off=True),
+        Switch("subscription:b", ("x", "y"), starts_off=True),
+        Switch("c", ("1", "2"), shared=frozenset("2"), given=True),
+    ]
+    rounds = [flipped(APPLY, flips) for flips in islice(drawn(switches, Swarm(seed)), 60)]
+    assert (rounds[0].candidate_settings["a"], rounds[0].patched_publisher) == ("on", True)
+    assert {each.candidate_options.get("subscription:b") for each in rounds} == {None, "x", "y"}
+    places = {(s.candidate_settings.get("c"), s.publisher_settings.get("c")) for s in rounds}
+    assert places == {("1", None), (None, "2")}
+
+
+def test_a_file_that_asks_for_switched_on_still_opens(tmp_path):
+    text = 'format_version = 1\npath = "decode"\nworkload = ["SELECT"]\nswitched_on = true\n'
+    (tmp_path / "old.toml").write_text(text)
+    assert load(tmp_path / "old.toml") == DecodeScenario(format_version=1, workload=["SELECT"])
