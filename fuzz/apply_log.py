@@ -41,7 +41,15 @@ _ECHO = Excuse(
     severity="ERROR",
     sqlstate="55000",
 )
+_ALREADY_GONE = Excuse(
+    "already gone",
+    "A process that the testbed signals may have left since it was listed",
+    (r"PID \d+ is not a PostgreSQL backend process",),
+    severity="WARNING",
+    process="client backend",
+)
 INTERRUPTED = (
+    _ALREADY_GONE,
     *SUBSCRIBER,
     _ECHO,
     Excuse(
@@ -68,6 +76,7 @@ INTERRUPTED = (
     ),
 )
 PUBLISHER = (
+    _ALREADY_GONE,
     Excuse(
         "disconnected",
         "The event terminates a walsender, if its worker has not already left",

@@ -108,7 +108,7 @@ class _Trial:
                     if failures(candidate) and failures(candidate).keys() <= theirs:
                         return fault
                 elif first_difference(own, base) and not first_difference(base, candidate):
-                    return "the base's own outcome depends on timing"
+                    return f"in another run the base did the same: {seen.difference.summary}"
         return ""
 
     def _is_sound(self, seen: Finding) -> bool:

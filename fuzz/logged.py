@@ -76,6 +76,12 @@ EXCUSES = (
         ),
     ),
     Excuse(
+        "watcher",
+        "The shell that stops a server for the testbed is its child, and may end before it does",
+        (r"untracked child process \(PID \d+\) exited with exit code 0",),
+        process="postmaster",
+    ),
+    Excuse(
         "reload",
         "The testbed reloads to wake workers, and to give the candidate settings of its own",
         (

@@ -86,6 +86,10 @@ LINES = {
         "[logical replication launcher|00000] LOG:  dropping replication conflict detection slot",
     ),
     "echo": (ECHO, ECHO.replace("55000", "XX000")),
+    "already gone": (
+        "[client backend|01000] WARNING:  PID 7 is not a PostgreSQL backend process",
+        "[client backend|01000] WARNING:  could not send signal to process 7: Invalid argument",
+    ),
     "signalled": (
         f"[{LEADER}|{TERMINATED}",
         f"[{LEADER}|57014] ERROR:  canceling statement due to statement timeout",

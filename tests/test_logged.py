@@ -21,6 +21,10 @@ LINES = {
         "[checkpointer|00000] LOG:  shutting down",
         "[postmaster|00000] LOG:  shutting down due to startup process failure",
     ),
+    "watcher": (
+        "[postmaster|00000] LOG:  untracked child process (PID 7) exited with exit code 0",
+        "[postmaster|00000] LOG:  untracked child process (PID 7) exited with exit code 2",
+    ),
     "reload": (
         '[postmaster|00000] LOG:  parameter "work_mem" changed to "64kB"',
         '[postmaster|22023] LOG:  invalid value for parameter "work_mem": "x"',
