@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from flushcheck.errors import ScenarioError, ServerError
 from flushcheck.fuzz.lockstep import Lockstep
-from flushcheck.fuzz.patience import is_hasty
 from flushcheck.fuzz.replication import ENABLE, SET_STREAMING, SKIP
 from flushcheck.fuzz.scenario import Event
 from flushcheck.fuzz.side import Side
@@ -27,19 +26,14 @@ class Events:
         if any(side.interrupted for side in self.sides.live):
             self._await(_restarted_or_held)
         self.sides.in_turn(lambda side: side.publisher.mark(), self.sides.senders)
-        self._wait(caught_up)
+        self.sides.wait(caught_up)
 
     def stop_workers(self) -> None:
         self.sides.in_turn(lambda side: side.subscriber.disable())
         self._await(_has_no_workers)
 
     def _await(self, condition: Callable[[Side], bool]) -> None:
-        self._wait(lambda side, seconds: wait_until(lambda: condition(side), seconds))
-
-    def _wait(self, done: Callable[[Side, float], bool]) -> None:
-        sides = self.sides
-        more = 0 if is_hasty() else sides.for_answers.grace - sides.for_workers.grace
-        sides.wait(lambda side, seconds: done(side, seconds + more))
+        self.sides.wait(lambda side, seconds: wait_until(lambda: condition(side), seconds))
 
     def happen(self, field: str, event: Event) -> None:
         sides = self.sides

@@ -20,6 +20,9 @@ from flushcheck.fuzz.saved import SUFFIXES
 from flushcheck.fuzz.scenario import AnyScenario, Scenario
 from flushcheck.fuzz.switches import all_on, flipped, only_given, without
 
+# A syntax error or an unknown name. Two servers that agree on that have shown nothing.
+_MISTAKES = [(f"ERROR {sqlstate}",) for sqlstate in ("42601", "42P01", "42703", "42883")]
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -98,4 +101,8 @@ def _run(rig: Rig[Any], results: Results, path: Path, scenario: AnyScenario) -> 
             reason = "no change reached the subscriber" if apply else "it gave nothing to compare"
             raise ScenarioError(f"{path}: workload: {reason}")
         results.regressions = 1
-    return judge(rig, results, scenario, outcome)
+    finding = judge(rig, results, scenario, outcome)
+    for field, answer in outcome.base.answers.items() if not finding else ():
+        for row in (row for row in answer if row[:1] in _MISTAKES):
+            raise ScenarioError(f"{path}: {field}: the base says: {row[-1]}")
+    return finding

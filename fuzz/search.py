@@ -104,7 +104,7 @@ class Search:
         self.listener(Progress(f"shrinking: {finding.difference.summary}"))
         # A minute a finding, and less once a patch has had ten minutes of them.
         allowance = 60.0 if self.results.shrinking_seconds < 600 else 5.0
-        shrinker = Shrinker(self.rig, finding, allowance)
+        shrinker = Shrinker(self.rig, finding, allowance, self.results)
         shrinker.simplify(sample)
         smallest = shrinker.finish()
         self.results.findings.add(smallest)

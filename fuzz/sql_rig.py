@@ -13,6 +13,7 @@ from flushcheck.fuzz.failure import BASE_PATIENCE, Guard
 from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.observation import Observation, Outcome
 from flushcheck.fuzz.options import put_on_objects
+from flushcheck.fuzz.patience import is_hasty
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import SqlScenario
 from flushcheck.fuzz.shutdown import shut_down, with_ending
@@ -22,7 +23,7 @@ from flushcheck.postgres.subject import Builds
 from flushcheck.reach.meter import Meter
 
 S = TypeVar("S", bound=SqlScenario)
-_GRACE, _CAREFUL_GRACE = 5.0, 20.0
+_HASTY_GRACE, _GRACE = 5.0, 20.0
 
 
 class Server(Node):
@@ -122,7 +123,8 @@ class SqlRig(Rig[S]):
         return Outcome(base, self.watched(self.candidate, observe, self._allowed(start)))
 
     def _allowed(self, start: float) -> float:
-        return self._patience(_CAREFUL_GRACE if self.careful else _GRACE).since(start)
+        grace = _HASTY_GRACE if is_hasty() and not self.careful else _GRACE
+        return self._patience(grace).since(start)
 
     def _shut_down(self, outcome: Outcome) -> Outcome:
         if base_fault(outcome.base) or outcome.candidate.crash or outcome.candidate.hang:

@@ -87,8 +87,6 @@ UNION ALL
 SELECT backend_type || coalesce(', waiting for ' || wait_event, ', running')
 FROM pg_stat_get_activity(NULL) WHERE backend_type LIKE 'logical replication % worker'
 """
-# The query itself is wrong. Two servers that agree on that have shown nothing.
-_MISTAKE = re.compile(r"42(?!501)")
 _FORGET_STATISTICS = "SELECT pg_stat_reset_subscription_stats(NULL)"
 # Beyond this, a sanitizer has reserved the address space, and its size says nothing.
 _PLAUSIBLE_MEMORY = 2**40
@@ -192,8 +190,6 @@ class Subscriber(Node):
         except psycopg.Error as error:
             if connection_lost(error):
                 raise
-            if _MISTAKE.match(error.sqlstate or "") and not self.is_candidate:
-                raise self._refusal(field, error) from error
             self.require_resources(error.sqlstate or "", str(error))
             return Counter([(f"ERROR {error.sqlstate}", error.diag.message_primary)])
         return Counter(text_rows(last))

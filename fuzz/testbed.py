@@ -11,6 +11,7 @@ from flushcheck.fuzz.downstream import Downstream
 from flushcheck.fuzz.interruptions import Events
 from flushcheck.fuzz.lockstep import Lockstep
 from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.patience import is_hasty
 from flushcheck.fuzz.publisher import Publisher
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import Scenario, Step
@@ -24,8 +25,8 @@ from flushcheck.postgres.subject import Builds
 from flushcheck.reach.meter import Meter
 
 # Seconds that the candidate may lag before it is taken to hang.
-_GRACE = 3.0
-_CAREFUL_GRACE = 15.0
+_GRACE = 15.0
+_HASTY_GRACE = 3.0
 
 
 @dataclass(frozen=True)
@@ -160,9 +161,9 @@ class Testbed(Rig[Scenario]):
         return Outcome(with_ending(outcome.base, base), with_ending(outcome.candidate, candidate))
 
     def _lockstep(self, links: tuple[Link, Link], careful: bool, backtrace: bool) -> Lockstep:
-        for_workers = self._patience(_CAREFUL_GRACE if careful else _GRACE)
+        for_workers = self._patience(_HASTY_GRACE if is_hasty() and not careful else _GRACE)
         # Only the candidate's indexes are checked, and its server may be the only one to restart.
-        for_answers = self._patience(_CAREFUL_GRACE)
+        for_answers = self._patience(_GRACE)
         sides = Side(links[0]), Side(links[1])
         return Lockstep(*sides, self._pool, for_workers, for_answers, backtrace)
 

@@ -96,6 +96,7 @@ EDITS = {
     "\t\tif (i == 60)\n\t\t\tbreak;\n\t\tif (i == 1)\n\t\t\tcontinue;\n"
     '#ifdef WIN32\n\t\tputs("elsewhere");\n#endif\n',
     "   7);": "   8);",
+    "(i == 50)": "(i == 51)",
     '"starting"': '"starting up"',
 }
 
@@ -132,6 +133,7 @@ def test_each_kind_of_change_is_reached_or_missed(toy_source, tmp_path):
         "return 3 * n;",
         "#define USED 2",
         "Assert(i >= 0);",
+        "if (i == 51)",
         "if (i == 60)",
         "if (i == 1)",
         "continue;",
@@ -141,12 +143,13 @@ def test_each_kind_of_change_is_reached_or_missed(toy_source, tmp_path):
     assert {(line.function, line.text, note[:8]) for line, note in reach.missed} == {
         ("twice", "return -1;", ""),
         ("UNUSED", "#define UNUSED 2", ""),
+        ("work", 'printf("%d", UNUSED);', ""),
         ("work", 'deleted: puts ( "rare" ) ;', ""),
         ("work", "break;", ""),
         ("work", 'puts("elsewhere");', "not comp"),
         ("main", 'puts("starting up");', "ran only"),
     }
-    assert (reach.reached, reach.total, reach.cannot_run) == (6, 12, 1)
+    assert (reach.reached, reach.total, reach.cannot_run) == (7, 14, 1)
 
 
 def test_comments_and_layout_change_nothing_in_the_server(toy_source):

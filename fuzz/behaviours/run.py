@@ -54,7 +54,7 @@ class BehaviourRun:
         if finding := judge(self.testbed, self.results, scenario, outcome):
             # Kept now, in case the run is interrupted.
             self.results.findings.add(finding)
-            self._keep(Shrinker(self.testbed, finding, _TRIMMING_SECONDS).finish())
+            self._keep(Shrinker(self.testbed, finding, _TRIMMING_SECONDS, self.results).finish())
         return trace
 
     def _validate(self, recorded: Sequence[Trace]) -> None:

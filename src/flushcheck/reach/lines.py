@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from flushcheck.postgres.probes import Probe, Probes
 from flushcheck.reach.c_file import CFile
@@ -93,6 +94,7 @@ class Placed:
         """A hunk that adds no line with code counts through the block that holds it."""
         lines = [line for number in hunk.added if (line := self._line(number))]
         yield from lines
+        yield from self._guarded_by(hunk.added) if lines else ()
         number, added = hunk.added.start, self.source.code(hunk.added)
         acts = (hunk.removed and added) or _DOES_SOMETHING.search(hunk.removed) or "case " in added
         if acts and not lines and number in (body := self._body(number))[1:]:
@@ -100,6 +102,15 @@ class Placed:
             near = self._neighbours(hunk.added, body)
             found = next(filter(None, map(self.probes, near)), _NO_PROBES)
             yield Line(self.name, number, self._function(number), text, found)
+
+    def _guarded_by(self, added: range) -> Iterator[Line]:
+        """A changed condition has not been tried until it has held."""
+        source = self.source
+        last = next(n for n in reversed(added) if not set(source.tokens[n]) <= _PUNCTUATION)
+        statement = source.statements.get(last, added)
+        if re.fullmatch(r"(else )?if \(.*\)( \{)?", source.code(statement)):
+            following = map(self._line, range(statement.stop, self._body(last).stop))
+            yield from islice(filter(None, following), 1)
 
     def _line(self, number: int) -> Line | None:
         source = self.source
