@@ -84,5 +84,8 @@ def with_blame_settled(run: Callable[[], Try], on_stock_publisher: Callable[[], 
 
 
 def _as_the_bases(outcome: Outcome) -> Outcome:
-    crash = f"a known fault of its code was met on the candidate's side: {outcome.candidate.crash}"
-    return replace(outcome, base=replace(outcome.base, crash=crash))
+    base, candidate = outcome.base, outcome.candidate
+    crash = f"a known fault of its code was met on the candidate's side: {candidate.crash}"
+    return replace(
+        outcome, base=replace(base, crash=crash), candidate=replace(candidate, crash=crash)
+    )
