@@ -47,6 +47,8 @@ class Guard:
     backtrace: bool = False
     # A server that it shares with the other side, and so must leave running.
     spared: Cluster | None = None
+    # The limit is for each statement, as the action has no counterpart on the base to be timed.
+    each_statement: bool = False
 
     def run(self, action: Callable[[], object], seconds: float) -> Failure | None:
         """What stopped the action, if anything did. An error of the base is raised."""
@@ -58,8 +60,11 @@ class Guard:
             for cluster in own:
                 cluster.kill()
 
+        def progress() -> int:
+            return sum(cluster.waits for cluster in self.clusters) if self.each_statement else 0
+
         error = None
-        with time_limit(seconds, give_up) as limit:
+        with time_limit(seconds, give_up, progress) as limit:
             try:
                 action()
             except Exception as caught:

@@ -19,9 +19,7 @@ class Lockstep:
     base: Side
     candidate: Side
     pool: ThreadPoolExecutor
-    # For the candidate's workers to get somewhere, and for its servers to answer at all.
-    for_workers: Patience
-    for_answers: Patience
+    patience: Patience
     backtrace: bool
 
     @property
@@ -73,12 +71,12 @@ class Lockstep:
                 self.end(side, hang=side.subscriber.activity())
 
         for side in self.live:
-            seconds = _BASE_WAIT if side is self.base else self._allowed(self.for_workers, start)
+            seconds = _BASE_WAIT if side is self.base else self._allowed(start)
             self._guarded(side, partial(wait_for, side, seconds), start, seconds)
 
-    def _allowed(self, patience: Patience, start: float) -> float:
+    def _allowed(self, start: float) -> float:
         """A base that has failed is no measure."""
-        base = self.base.observation
+        base, patience = self.base.observation, self.patience
         return patience.grace if base and (base.crash or base.hang) else patience.since(start)
 
     def _guard(self, side: Side) -> Guard:
@@ -94,7 +92,7 @@ class Lockstep:
     ) -> None:
         if side.observation is not None:
             return
-        seconds = BASE_PATIENCE if side is self.base else self._allowed(self.for_answers, start)
+        seconds = BASE_PATIENCE if side is self.base else self._allowed(start)
         if (failure := self._guard(side).run(action, waits + seconds)) is None:
             return
         seen, down = failure.seen, failure.down

@@ -12,6 +12,7 @@ from flushcheck.fuzz.compare import base_fault
 from flushcheck.fuzz.failure import BASE_PATIENCE, Guard, Patience
 from flushcheck.fuzz.node import Node
 from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.patience import is_hasty
 from flushcheck.fuzz.scenario import AnyScenario
 from flushcheck.fuzz.shutdown import with_ending
 from flushcheck.postgres.cluster import Settings
@@ -22,7 +23,7 @@ from flushcheck.reach.meter import Meter
 
 S = TypeVar("S", bound=AnyScenario)
 T = TypeVar("T")
-# Seconds that a question may take the candidate, beyond ten times the base's.
+# Seconds for each statement of a question, beyond ten times what all of it took the base.
 _GRACE = 20.0
 # A candidate that has never got through a case, and has outlasted full patience this often, gets
 # little from then on.
@@ -48,7 +49,6 @@ class Rig(ABC, Generic[S]):
     _full_waits = 0
     _has_got_through = False
     _next_shutdown = 0.0
-    # From then on every case ends in a shutdown, so that the finding can be shrunk.
     _failed_to_shut_down = False
 
     @abstractmethod
@@ -79,7 +79,7 @@ class Rig(ABC, Generic[S]):
             log = last_lines(self.base.cluster.log())
             raise ServerError(f"{base_fault(failure.seen)}\n{log}")
         if self._unanswered is None:
-            guard = Guard([self.candidate.cluster], is_candidate=True)
+            guard = Guard([self.candidate.cluster], is_candidate=True, each_statement=True)
             seconds = self._patience(_GRACE).since(start)
             if failure := guard.run(lambda: answers.append(question(self.candidate)), seconds):
                 self._unanswered, self._unshown = question, failure.seen
@@ -91,6 +91,10 @@ class Rig(ABC, Generic[S]):
     def _patience(self, grace: float) -> Patience:
         hopeless = self._full_waits >= _FULL_WAITS and not self._has_got_through
         return _LITTLE_PATIENCE if hopeless else Patience(grace)
+
+    def _must_shut_down(self, careful: bool) -> bool:
+        """A finding in a shutdown can be shrunk only if each attempt has one."""
+        return careful or (self._failed_to_shut_down and is_hasty())
 
     def _shutdown_is_due(self) -> bool:
         if due := time.monotonic() >= self._next_shutdown:
@@ -110,7 +114,7 @@ class Rig(ABC, Generic[S]):
             if self._unshown:
                 outcome = replace(outcome, candidate=with_ending(outcome.candidate, self._unshown))
         self._unshown = None
-        self._full_waits += careful and bool(outcome.candidate.hang)
+        self._full_waits += (careful or not is_hasty()) and bool(outcome.candidate.hang)
         self._has_got_through |= not outcome.candidate.hang
         return replace(outcome, reached=self._reached)
 

@@ -129,7 +129,7 @@ class SqlRig(Rig[S]):
     def _shut_down(self, outcome: Outcome) -> Outcome:
         if base_fault(outcome.base) or outcome.candidate.crash or outcome.candidate.hang:
             return outcome
-        if not (self.careful or self._failed_to_shut_down or self._shutdown_is_due()):
+        if not (self._must_shut_down(self.careful) or self._shutdown_is_due()):
             return outcome
 
         def stop(server: Server) -> Observation:

@@ -71,8 +71,7 @@ class Testbed(Rig[Scenario]):
     def run(self, scenario: Scenario, *, careful: bool = False, backtrace: bool = False) -> Outcome:
         """Run it on new tables and a new subscription."""
         self._standing = None
-        shuts_down = careful or self._failed_to_shut_down
-        return self._run(scenario, None, careful, backtrace, shuts_down)
+        return self._run(scenario, None, careful, backtrace, self._must_shut_down(careful))
 
     def with_history(self, scenario: Scenario) -> Scenario | None:
         joined = scenario.model_copy(update={"workload": (*self.history, *scenario.workload)})
@@ -154,18 +153,15 @@ class Testbed(Rig[Scenario]):
             notices = shut_down([*own, side.subscriber], restart)
             side.observation = side.observation or Observation(notices=notices)
 
-        replace(sides, for_answers=sides.for_workers).at_once(stop)
+        sides.at_once(stop)
         base, candidate = sides.base.observation, sides.candidate.observation
         assert base and candidate
         self._failed_to_shut_down |= base != candidate and not base_fault(base)
         return Outcome(with_ending(outcome.base, base), with_ending(outcome.candidate, candidate))
 
     def _lockstep(self, links: tuple[Link, Link], careful: bool, backtrace: bool) -> Lockstep:
-        for_workers = self._patience(_HASTY_GRACE if is_hasty() and not careful else _GRACE)
-        # Only the candidate's indexes are checked, and its server may be the only one to restart.
-        for_answers = self._patience(_GRACE)
-        sides = Side(links[0]), Side(links[1])
-        return Lockstep(*sides, self._pool, for_workers, for_answers, backtrace)
+        patience = self._patience(_HASTY_GRACE if is_hasty() and not careful else _GRACE)
+        return Lockstep(Side(links[0]), Side(links[1]), self._pool, patience, backtrace)
 
     def _take_standing(self, scenario: Scenario) -> _Standing | None:
         standing, self._standing = self._standing, None

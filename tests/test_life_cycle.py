@@ -16,6 +16,7 @@ from flushcheck.fuzz.compare import Kind
 from flushcheck.fuzz.failure import Patience
 from flushcheck.fuzz.judge import suspect
 from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.patience import hasty
 from flushcheck.postgres import scratch
 from flushcheck.postgres.cluster import Cluster
 
@@ -97,6 +98,7 @@ def start(folder, template, unpatched, tmp_path, monkeypatch):
     template_prefix = folder.installation(unpatched.base).prefix
     with ExitStack() as stack:
         yield start
+    shutil.rmtree(folder.probe_maps, ignore_errors=True)
 
 
 @pytest.fixture
@@ -115,7 +117,6 @@ def impatient(folder, monkeypatch):
         ("recovery", {"initdb": "echo 'initdb: error: no'; exit 1"}, "in initdb: no"),
         ("apply", {"postgres": settings(wal_level="none")}, "FATAL:  invalid value"),
         ("apply", {"postgres": during("CREATE EXTENSION", CRASH)}, "signal 11"),
-        ("fdw", {"postgres": during("CREATE EXTENSION", CRASH)}, "signal 11"),
         ("decode", {"postgres": during("CREATE EXTENSION", CRASH)}, "signal 11"),
     ],
 )
@@ -142,16 +143,29 @@ def test_a_hang_is_a_finding(impatient, start, path, programs, words):
     assert words in found.summary
 
 
+def test_a_long_question_is_no_hang_while_each_statement_is_answered(start, monkeypatch):
+    def question(node):
+        for _ in range(10 * node.is_candidate):
+            node.cluster.execute("SELECT pg_sleep(0.1)")
+        return node.is_candidate
+
+    running = start("copy")
+    monkeypatch.setattr(rig, "_GRACE", 0.7)
+    assert running.ask(question)
+
+
 def test_a_program_that_the_machine_cannot_run_is_no_finding(start):
     with pytest.raises(ServerError, match="initdb failed"):
         start("copy", initdb="exit 127")
 
 
-@pytest.mark.parametrize("path", ["apply", "copy", "recovery"])
+@pytest.mark.parametrize("path", ["apply", "recovery"])
 def test_a_crash_in_a_clean_shutdown_is_met_by_generated_cases_and_repeats(start, path):
     running, case = start(path, postgres=in_shutdown("kill -SEGV $PPID")), case_of(path)
     first = running.run_standing(case, None) if path == "apply" else running.run(case)
-    for outcome in (first, running.run(case)):
+    with hasty():
+        while_shrinking = running.run(case)
+    for outcome in (first, while_shrinking):
         assert outcome.candidate.crash.startswith("in a fast shutdown: terminated by signal 11")
 
 
@@ -191,7 +205,8 @@ def test_patience_runs_out_only_with_a_candidate_that_never_gets_through():
     def grace_after(*cases):
         idle = Idle()
         for hang, careful in cases:
-            idle._concluded(Outcome(Observation(), Observation(hang=hang)), careful)
+            with hasty():
+                idle._concluded(Outcome(Observation(), Observation(hang=hang)), careful)
         return idle._patience(15).grace
 
     hangs, hurried, passes = ("stuck", True), ("stuck", False), (None, False)

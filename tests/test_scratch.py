@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import signal
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from flushcheck.commands import doctor
 from flushcheck.errors import ServerError
 from flushcheck.postgres import scratch
 from flushcheck.postgres.cluster import Cluster
+from flushcheck.watchdog import time_limit
 
 
 @pytest.fixture
@@ -38,6 +41,16 @@ def test_servers_run_in_a_folder_whose_name_no_socket_can_have(tmpdir_named, unp
         cluster.stop()
     assert not any(place.iterdir())
     assert not folder.root.parent.exists()
+
+
+def test_a_folder_can_be_given_up_at_any_moment():
+    for number in range(100):
+        with (
+            time_limit(10, lambda: os.kill(os.getpid(), signal.SIGINT)),
+            scratch._private_folder(None) as folder,
+        ):
+            time.sleep(number / 25_000)
+        assert not folder.exists()
 
 
 def refused(reason):

@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -51,20 +52,23 @@ def release_by_force(process: subprocess.Popen[bytes]) -> None:
     for seconds, itself in ((_TO_OBEY, []), (_TO_CLEAR_UP, [process.pid])):
         if wait_until(lambda: process.poll() is not None, seconds):
             return
-        for pid in (*_children(process.pid), *itself):
+        for pid in (*_descendants(process.pid), *itself):
             with suppress(ProcessLookupError):
                 os.kill(pid, SIGKILL)
     process.wait()
 
 
-def _children(parent: int) -> list[int]:
-    """A postmaster's each have a process group of their own."""
-    found = []
+def _descendants(top: int) -> list[int]:
+    """A postmaster's children each have a process group of their own."""
+    children = defaultdict[int, list[int]](list)
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError, IndexError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == parent:
-                found.append(int(stat.parent.name))
-    return found
+            parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+            children[parent].append(int(stat.parent.name))
+    found = [top]
+    for pid in found:
+        found += children.pop(pid, [])
+    return found[1:]
 
 
 def attempt(command: Command, seconds: float = math.inf, **options: Any) -> tuple[int, str]:

@@ -11,8 +11,10 @@ _TICK = 0.1
 
 @dataclass(eq=False)
 class Limit:
-    seconds_left: float
+    seconds: float
     give_up: Callable[[], object]
+    progress: Callable[[], int]
+    waited: float = 0.0
     overdue: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -23,11 +25,16 @@ _started = threading.Lock()
 
 
 @contextmanager
-def time_limit(seconds: float, give_up: Callable[[], object]) -> Iterator[Limit]:
-    """Once the time is up, another thread calls `give_up`, again and again until the block ends."""
+def time_limit(
+    seconds: float, give_up: Callable[[], object], progress: Callable[[], int] = int
+) -> Iterator[Limit]:
+    """Once the time is up, another thread calls `give_up`, again and again until the block ends.
+
+    The time starts anew whenever `progress` changes.
+    """
     if _started.acquire(blocking=False):
         threading.Thread(target=_watch, name="watchdog", daemon=True).start()
-    limit = Limit(seconds, give_up)
+    limit = Limit(seconds, give_up, progress)
     _limits.add(limit)
     try:
         yield limit
@@ -40,11 +47,11 @@ def time_limit(seconds: float, give_up: Callable[[], object]) -> Iterator[Limit]
 def _watch() -> None:
     """It counts ticks, so time for which we were suspended is held against nobody."""
     while True:
-        waiting = _limits.copy()
+        waiting = {limit: limit.progress() for limit in _limits.copy()}
         time.sleep(_TICK)
-        for limit in waiting:
-            limit.seconds_left -= _TICK
+        for limit, before in waiting.items():
+            limit.waited = limit.waited + _TICK if limit.progress() == before else 0.0
             with limit.lock:
-                if limit.seconds_left <= 0 and limit in _limits:
+                if limit.waited >= limit.seconds and limit in _limits:
                     limit.overdue = True
                     limit.give_up()

@@ -83,6 +83,8 @@ class Cluster:
         self._plan_numbers = count()
         # What we are waiting for, in words that follow "no answer".
         self.awaited = ""
+        # How many such waits have ended.
+        self.waits = 0
         self._shutting_down = False
 
     @property
@@ -167,6 +169,7 @@ class Cluster:
             yield
         finally:
             self.awaited = ""
+            self.waits += 1
 
     def kill(self) -> None:
         """Shut down at once, which also frees any thread that waits on a session."""

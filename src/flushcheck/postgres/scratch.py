@@ -36,7 +36,11 @@ SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0",
     "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
 }
-_REMOVE_WHEN_RELEASED = 'trap : TERM; sleep infinity & wait; rm -rf "$0" || rm -rf "$0"'
+# The trap does the work, because the signal can come before the wait has begun.
+_REMOVE_WHEN_RELEASED = """
+trap 'kill -s KILL $! 2>/dev/null; rm -rf "$0" || rm -rf "$0"; exit' TERM
+sleep infinity & wait
+"""
 
 
 @dataclass(frozen=True)
