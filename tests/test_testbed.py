@@ -57,7 +57,7 @@ def kind_of(testbed, case):
         ("RAISE object_not_in_prerequisite_state", "NULL", Kind.ERROR_ADDED),
         ("RAISE LOG 'new'", "NULL", Kind.WARNING),
         ("NULL", "RAISE LOG 'old'", Kind.WARNING),
-        ("COPY (SELECT) TO PROGRAM 'echo raw >&2'", "NULL", Kind.WARNING),
+        ("COPY (SELECT) TO PROGRAM 'cat >/dev/null; echo raw >&2'", "NULL", Kind.WARNING),
         ("RAISE internal_error", "NULL", Kind.INTERNAL_ERROR),
         ("INSERT INTO public.seen VALUES ('x')", "NULL", Kind.SIDE_EFFECTS),
         ("RAISE 'no'", "NEW.id := 1", Kind.WRONG_ERROR),

@@ -19,7 +19,7 @@ class Meter:
         for place, line in enumerate(lines):
             for probe in line.probes:
                 self._lines[probe].append(place)
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         hand_over(folder)
         self._maps = {name: _mapped(folder / name) for name in {p.module for p in self._lines}}
         self._in_case: set[int] = set()
