@@ -18,8 +18,8 @@ _LOCAL_FIELDS = (
     (r'(replication slot )"pg_\d+_sync_\d+_\d+"', r'\1"pg_N_sync_N"'),
     (r"(references tuple )\(\d+,\d+\)", r"\1(N,N)"),
 )
-_REMOTE_XID = re.compile(r"(?m)^(processing remote data .* in transaction )(\d+)")
-_REMOTE_LSN = re.compile(r"(?m)^(processing remote data .*, finished at )([0-9A-F]+/[0-9A-F]+)")
+_REMOTE_XID = re.compile(r"(?ms)^(processing remote data .* in transaction )(\d+)")
+_REMOTE_LSN = re.compile(r"(?ms)^(processing remote data .*, finished at )([0-9A-F]+/[0-9A-F]+)")
 
 
 @dataclass(frozen=True)

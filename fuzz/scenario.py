@@ -1,6 +1,5 @@
 """A scenario: the SQL that one case runs on each node, and its file format."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -164,12 +163,6 @@ class Statement(_Strict):
     @property
     def statement(self) -> str:
         return self.sql or self.event
-
-    @property
-    def copy_out(self) -> str:
-        """The COPY that writes the input, in the format in which the statement reads it."""
-        named = re.search(r"\bFORMAT\s+'?(\w+)", self.sql, re.IGNORECASE)
-        return f"COPY ({self.input}\n) TO STDOUT (FORMAT {named[1] if named else 'text'})"
 
     @model_validator(mode="before")
     @classmethod

@@ -56,6 +56,11 @@ def test_every_other_field_counts(old, new):
     assert first_difference(base, candidate) is not None
 
 
+def test_a_newline_in_a_tables_name_hides_no_position():
+    named = LOG.replace('"INSERT" in', '"INSERT" for replication target relation "a\n\tb" in')
+    assert entry(named).context.endswith("in transaction #2, finished at workload[1]-176 bytes")
+
+
 def test_separate_publishers_are_compared_by_step():
     loose = replace(TIMELINE, exact=False)
     assert entry(LOG.replace("0/150", "0/100"), loose) == entry(LOG, loose)

@@ -83,7 +83,10 @@ def test_without_settings_the_rows_are_scaled_to_the_usual_limits(series, behavi
     assert results.verdict is Verdict.NO_DIFFERENCE
     reasons = results.flush_reasons
     assert (reasons["FlushAtRowLimit"], reasons["FlushAtByteLimit"]) == (3, 3)
-    assert "FlushOnOtherMessage" in verdict_text(series[0].builds, results, []).partition("never reached:")[2]
+    assert (
+        "FlushOnOtherMessage"
+        in verdict_text(series[0].builds, results, []).partition("never reached:")[2]
+    )
 
 
 @pytest.mark.parametrize(

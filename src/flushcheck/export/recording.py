@@ -46,7 +46,11 @@ def record(program: Program, like: Cluster, scratch: Scratch, patience: int) -> 
             "TEMP_CONFIG": str(settings),
             "PG_TEST_TIMEOUT_DEFAULT": str(patience),
         }
-        _, printed = attempt(["sh", script, prefix], signal="TERM", **options)
+        try:
+            # The script limits its waits, but not a statement or a shutdown that never ends.
+            _, printed = attempt(["sh", script, prefix], 3 * patience, signal="TERM", **options)
+        except TimeoutError as error:
+            printed = str(error)
         files = {name: kept / f"check.{number}" for number, name in enumerate(names, start=1)}
         answers = {
             name: file.read_bytes().decode(errors="replace")

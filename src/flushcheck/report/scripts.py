@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from psycopg import sql
 
+from flushcheck.fuzz.bulk.statement import BulkStatement
 from flushcheck.fuzz.replication import (
     ENABLE,
     SET_STREAMING,
@@ -15,7 +16,7 @@ from flushcheck.fuzz.replication import (
     needs_barrier,
     subscriber_settings,
 )
-from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Statement, Step
+from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Step
 
 _PLACEHOLDER = "PUBLISHER"
 _INPUT_FILE = "flushcheck-input.tmp"
@@ -55,11 +56,14 @@ def _single_script(scenario: SqlScenario) -> str:
         if step.session != session:
             session = step.session
             lines.append(f"-- In session {session}:")
-        lines += _with_input(step) if step.input else [_terminated(step.sql)]
+        if isinstance(step, BulkStatement) and step.input:
+            lines += _with_input(step)
+        else:
+            lines.append(_terminated(step.sql))
     return "\n".join(lines) + "\n"
 
 
-def _with_input(step: Statement) -> list[str]:
+def _with_input(step: BulkStatement) -> list[str]:
     one_line = " ".join(step.sql.splitlines())
     reading = re.sub(r"(?i)^COPY(.*?)\bSTDIN\b", rf"\\copy\1'{_INPUT_FILE}'", one_line)
     return [f"{step.copy_out} \\g {_INPUT_FILE}", reading]
