@@ -18,6 +18,7 @@ from flushcheck.fuzz.compare import (
 from flushcheck.fuzz.difference import Difference, Kind
 from flushcheck.fuzz.findings import Finding
 from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.occasions import occasions
 from flushcheck.fuzz.results import Blame, Results
 from flushcheck.fuzz.rig import Rig
 from flushcheck.fuzz.scenario import AnyScenario
@@ -190,7 +191,8 @@ def judge(
     results.batches[outcome.candidate.delivery] += outcome.candidate.batches
     results.tally += outcome.base.tally
     results.credit(scenario, outcome, rig.meter.ran)
-    first = suspect(scenario, outcome)
+    if first := suspect(scenario, outcome):
+        results.reasons_met |= occasions(scenario, outcome.base)
     return _if_new(rig, results, first)
 
 

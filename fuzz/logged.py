@@ -161,6 +161,23 @@ EXCUSES = (
         ),
     ),
     Excuse(
+        "lock wait",
+        "From version 19, one that outlasts deadlock_timeout is logged. An endless one is a hang",
+        (r"process \d+ (?:still waiting for|acquired) \w+ on %s after [\d.]+ ms",),
+    ),
+    Excuse(
+        "came too late",
+        "A worker may start after its leader or its subscription has gone. A leader that is still"
+        " there reports the loss",
+        (
+            "could not map dynamic shared memory segment",
+            r"logical replication worker slot \d+ is empty, cannot attach",
+        ),
+        severity="ERROR",
+        process="logical replication .*worker",
+        sqlstate="55000",
+    ),
+    Excuse(
         "client gone",
         "Whether a server is reading or writing when its client leaves is chance",
         (

@@ -1,18 +1,28 @@
-"""The reasons to flush that a scenario gives a worker that batches, read from its SQL."""
+"""The reasons to flush that a scenario gives a worker that batches."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from flushcheck.fuzz.observation import Observation
 from flushcheck.fuzz.scenario import AnyScenario, Scenario
+from flushcheck.fuzz.steps import BYTE_LIMIT, ROW_LIMIT
 from flushcheck.model import Action
 
 _INSERT = re.compile(r"(?i)(?:INSERT INTO|COPY)\s+([^\s(]+)")
 _OVERFLOW = "pg_logical_emit_message(true"
 
 
-def occasions(scenario: AnyScenario) -> set[str]:
-    return set(_occasions(scenario)) if isinstance(scenario, Scenario) else set()
+def occasions(scenario: AnyScenario, base: Observation) -> set[str]:
+    return {*_occasions(scenario), *_limits(base)} if isinstance(scenario, Scenario) else set()
+
+
+def _limits(base: Observation) -> Iterator[Action]:
+    for rows in (table.rows for table in base.tables.values() if table.subscribed):
+        if rows.total() >= ROW_LIMIT:
+            yield Action.FLUSH_AT_ROW_LIMIT
+        if sum(len(cell or "") for row in rows.elements() for cell in row) >= BYTE_LIMIT:
+            yield Action.FLUSH_AT_BYTE_LIMIT
 
 
 def _occasions(scenario: Scenario) -> Iterator[Action]:

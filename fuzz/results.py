@@ -6,7 +6,6 @@ from enum import IntEnum, StrEnum
 
 from flushcheck.fuzz.findings import Findings
 from flushcheck.fuzz.observation import Outcome
-from flushcheck.fuzz.occasions import occasions
 from flushcheck.fuzz.scenario import AnyScenario
 
 # Beyond this share of cases without a usable base, the run has not really looked.
@@ -53,6 +52,8 @@ class Results:
     traces: int = 0
     # Batches in those traces, with a zero for each reason that none had.
     flush_reasons: dict[str, int] = field(default_factory=dict)
+    # Those that cases had in which the candidate differed, and so left no batches to count.
+    reasons_met: set[str] = field(default_factory=set)
     fuzzing_seconds: float = 0.0
     shrinking_seconds: float = 0.0
     batches: Counter[str] = field(default_factory=Counter)
@@ -91,9 +92,8 @@ class Results:
 
     @property
     def reasons_never_reached(self) -> list[str]:
-        """A case that ends in a finding leaves no batches to count, but it did get there."""
-        met = {reason for found in self.findings.by_harm() for reason in occasions(found.scenario)}
-        return [name for name, count in self.flush_reasons.items() if not (count or name in met)]
+        unseen = (name for name, count in self.flush_reasons.items() if not count)
+        return [name for name in unseen if name not in self.reasons_met]
 
     @property
     def doubt(self) -> str:
@@ -129,6 +129,7 @@ class Results:
         self.behaviours += other.behaviours
         self.traces += other.traces
         self.flush_reasons |= other.flush_reasons
+        self.reasons_met |= other.reasons_met
         self.reached |= other.reached
         self.ran |= other.ran
         self.flipped |= other.flipped

@@ -30,6 +30,13 @@ def kind(base, candidate):
     ("line", "expected"),
     [
         (ECHO, None),
+        (f"[{PARALLEL}|55000] ERROR:  could not map dynamic shared memory segment", None),
+        ("[reader|55000] ERROR:  could not map dynamic shared memory segment", Kind.ERROR_ADDED),
+        (
+            f"[{LEADER}|00000] LOG:  process 7 acquired ShareLock on transaction 9 after 51.2 ms",
+            None,
+        ),
+        (f"[{LEADER}|00000] LOG:  process 7 detected deadlock while waiting", Kind.WARNING),
         (f"[{LEADER}|XX000] ERROR:  cache lookup failed", Kind.INTERNAL_ERROR),
         (f"[{LEADER}|55000] ERROR:  origin is not set up", Kind.ERROR_ADDED),
         ("[logical replication launcher|53400] ERROR:  out of slots", Kind.ERROR_ADDED),

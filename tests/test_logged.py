@@ -50,6 +50,15 @@ LINES = {
         " exited with exit code 1",
         '[postmaster|00000] LOG:  background worker "helper" (PID 7) exited with exit code 1',
     ),
+    "lock wait": (
+        "[walsender|00000] LOG:  process 7 acquired ShareLock on transaction 9 after 51.2 ms",
+        "[walsender|00000] LOG:  process 7 failed to acquire ShareLock on tuple after 51.2 ms",
+    ),
+    "came too late": (
+        "[logical replication parallel worker|55000] ERROR:  could not map dynamic shared memory"
+        " segment",
+        "[parallel worker|55000] ERROR:  could not map dynamic shared memory segment",
+    ),
     "client gone": (
         "[walsender|08006] LOG:  could not send data to client: Broken pipe",
         "[walsender|08006] LOG:  could not send data to client: Bad address",

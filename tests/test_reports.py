@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+from collections import Counter
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -11,7 +13,8 @@ from flushcheck.commands import check
 from flushcheck.fuzz.abilities import Abilities
 from flushcheck.fuzz.compare import Difference, Kind
 from flushcheck.fuzz.findings import Finding
-from flushcheck.fuzz.observation import Observation, Outcome
+from flushcheck.fuzz.judge import judge
+from flushcheck.fuzz.observation import Observation, Outcome, Table
 from flushcheck.fuzz.replay import regressions
 from flushcheck.fuzz.results import Results
 from flushcheck.fuzz.scenario import Scenario
@@ -109,11 +112,13 @@ def test_batches_are_spoken_of_only_for_a_patch_that_has_them(batching_files, sp
 
 
 def test_a_reason_to_flush_that_ended_in_a_finding_was_reached():
-    reasons = ["FlushAtSpoolEnd", "FlushOnSubxactChange", "FlushAtPrepare"]
+    reasons = ["FlushAtRowLimit", "FlushAtSpoolEnd", "FlushOnSubxactChange", "FlushAtPrepare"]
     results = Results(flush_reasons=dict.fromkeys(reasons, 0))
-    for stored in regressions("apply"):
-        if stored.path.name.startswith(("k3", "k4", "k03", "k04")):
-            results.findings.add(finding(stored.scenario))
+    base = Observation(tables={"t": Table(("id",), Counter({("1",): 1003}))})
+    outcome = Outcome(base, Observation(crash="Oh"))
+    rig = MagicMock(run=lambda *_, **__: outcome, meter=MagicMock(ran=set()))
+    for stored in regressions("apply")[1:4]:
+        assert judge(rig, results, stored.scenario, outcome)
     assert results.reasons_never_reached == ["FlushAtPrepare"]
 
 

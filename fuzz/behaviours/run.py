@@ -50,6 +50,8 @@ class BehaviourRun:
             return None
         self.results.behaviours += 1
         differs = suspect(scenario, outcome)
+        if differs:
+            self.results.reasons_met |= set(filter(staged.behaviour.steps, FLUSHES))
         trace = None if differs else traces.record(staged, self.testbed.candidate)
         if finding := judge(self.testbed, self.results, scenario, outcome):
             # Kept now, in case the run is interrupted.

@@ -1,5 +1,6 @@
 """Findings and verdicts in plain text."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from operator import itemgetter
@@ -132,7 +133,7 @@ def verdict_text(
     if results.flipped:
         lines.append(f"The candidate's own settings and options: {_flips(results)}.")
     if speaks_of_batches(builds, results):
-        lines += [_batches(results), *_reasons(results)]
+        lines += [_batches(_news(builds, results)), *_reasons(results)]
     if results.tally:
         counts = (f"{count:,} {things}" for things, count in results.tally.items())
         lines.append(f"Looked at {', '.join(counts)}.")
@@ -174,17 +175,24 @@ def _flips(results: Results) -> str:
     return "; ".join(f"{name} = {', '.join(values)}" for name, values in flips(results).items())
 
 
+def _batching_paths(builds: Builds, results: Results) -> list[str]:
+    files = builds.change.batching_files if builds.change else ()
+    ran = map(paths.named, results.paths)
+    return [path.name for path in ran if path.batches and path.owned(files)]
+
+
+def _news(builds: Builds, results: Results) -> Counter[str]:
+    """Unpatched COPY and postgres_fdw write batches too, which are counted under their paths."""
+    stock = set(paths.NAMES) - set(_batching_paths(builds, results))
+    return +Counter({mode: n for mode, n in results.batches.items() if mode not in stock})
+
+
 def speaks_of_batches(builds: Builds, results: Results) -> bool:
-    """Unpatched COPY and postgres_fdw write batches too, which is no news."""
-    by_apply = any(count for mode, count in results.batches.items() if mode not in paths.NAMES)
-    concerned = builds.change.batching_files if builds.change else ()
-    return by_apply or any(
-        paths.named(name).batches and paths.named(name).owned(concerned) for name in results.paths
-    )
+    return bool(_news(builds, results) or _batching_paths(builds, results))
 
 
-def _batches(results: Results) -> str:
-    if not (total := results.batches.total()):
+def _batches(batches: Counter[str]) -> str:
+    if not batches:
         return "The candidate NEVER BATCHED rows that it kept, though the patch speaks of batches."
-    modes = ", ".join(f"{count:,} {mode}" for mode, count in (+results.batches).most_common())
-    return f"The candidate wrote {plural(total, 'batch', 'es')} ({modes})."
+    modes = ", ".join(f"{count:,} {mode}" for mode, count in batches.most_common())
+    return f"The candidate wrote {plural(batches.total(), 'batch', 'es')} ({modes})."
