@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from flushcheck.errors import ServerError, UsageError
 from flushcheck.fuzz import options
 from flushcheck.fuzz.node import DDL_SESSION, Node, connection_lost
 from flushcheck.fuzz.rig import Rig
-from flushcheck.fuzz.scenario import AnyScenario
+from flushcheck.fuzz.scenario import OPTION_KINDS, AnyScenario
 from flushcheck.fuzz.switches import OFF, Switch
 from flushcheck.postgres.log import NO_REASON, crash_reason
 
@@ -78,13 +79,15 @@ def lacking(rig: Rig[Any], scenario: AnyScenario) -> tuple[str, ...]:
     """The scenario's own settings and options that the candidate does not have."""
 
     def names() -> Iterator[str]:
-        known = _read_settings(rig, rig.candidate)
-        yield from (name for name in scenario.candidate_settings if name.lower() not in known)
-        for key, value in scenario.candidate_options.items():
-            kind, _, name = key.partition(":")
-            is_usable = kind in scenario.option_kinds
-            if not is_usable or options.complaint(rig.candidate, kind, name, value):
-                yield key
+        node = rig.candidate
+        _read_settings(rig, node)
+        yield from (name for name in scenario.candidate_settings if not _has(rig, node, name))
+        for kind in OPTION_KINDS:
+            chosen = scenario.options_for(kind)
+            if chosen and (
+                kind not in scenario.option_kinds or options.complaint(node, kind, chosen)
+            ):
+                yield from (f"{kind}:{name}" for name in chosen)
 
     return _asked(rig, names) if scenario.candidate_settings or scenario.candidate_options else ()
 
@@ -114,8 +117,11 @@ def _read_settings(rig: Rig[Any], node: Node) -> dict[str, _Setting]:
 
 
 def _settings(rig: Rig[Any]) -> Iterator[Switch]:
-    before = _read_settings(rig, rig.base)
-    for name, setting in _read_settings(rig, rig.candidate).items():
+    before, after = (_read_settings(rig, node) for node in (rig.base, rig.candidate))
+    for word in rig.builds.change.words if rig.builds.change else ():
+        if word not in after and _is_defined(rig.candidate, word) > _is_defined(rig.base, word):
+            yield _hidden(rig.candidate, word)
+    for name, setting in after.items():
         if (old := before.get(name)) == setting:
             continue
         values = [value for value in setting.values if not _complaint(rig.candidate, name, value)]
@@ -139,7 +145,6 @@ def _complaint(node: Node, name: str, value: str) -> str | None:
             "SELECT context = 'postmaster' FROM pg_settings WHERE lower(name) = %s", name
         ):
             cluster.configure({name: value})
-            cluster.configure({})
         else:
             cluster.execute(statement, DDL_SESSION)
             cluster.execute("ALTER SYSTEM RESET ALL")
@@ -153,45 +158,72 @@ def _complaint(node: Node, name: str, value: str) -> str | None:
     return None
 
 
+def _hidden(node: Node, name: str) -> Switch:
+    """pg_settings does not show it, so its type is not known."""
+    guesses = _USUAL_VALUES if _complaint(node, name, _NONSENSE) else ()
+    values = tuple(value for value in guesses if not _complaint(node, name, value))
+    return Switch(name, values, starts_off=True)
+
+
+def _is_defined(node: Node, name: str) -> bool:
+    flags = sql.SQL("SELECT WHERE pg_settings_get_flags({}) IS NOT NULL").format(name)
+    return bool(node.cluster.execute(flags, DDL_SESSION).rowcount)
+
+
+def _has(rig: Rig[Any], node: Node, name: str) -> bool:
+    """A patch can also read a setting with a dot in its name without defining it."""
+    change = rig.builds.change
+    is_read = node.is_candidate and "." in name and (change is None or name in change.words)
+    return is_read or _is_defined(node, name)
+
+
 def _options(rig: Rig[Any], kinds: Sequence[str]) -> Iterator[Switch]:
     """Each string in the patch is tried as an option's name, and then as its value."""
     words = rig.builds.change.words if rig.builds.change else ()
-    for kind in kinds:
-        unknown = options.complaint(rig.candidate, kind, _NONSENSE, _NONSENSE) or ""
-        for name in words:
-            answer = options.complaint(rig.candidate, kind, name, _NONSENSE)
-            if answer == unknown.replace(_NONSENSE, name):
-                continue
-            is_new = options.complaint(rig.base, kind, name, _NONSENSE) == unknown.replace(
-                _NONSENSE, name
-            )
-            # No value can be guessed for an option that takes any text.
-            values = [
-                value
-                for value in dict.fromkeys((*_USUAL_VALUES, *words) if answer else ())
-                if not options.complaint(rig.candidate, kind, name, value)
-                and options.complaint(rig.base, kind, name, value)
-            ]
-            if values or is_new:
-                yield Switch(f"{kind}:{name}", tuple(values), starts_off=True)
+    for kind, name in product(kinds, (word for word in words if "." not in word)):
+        if not _knows(rig.candidate, kind, name):
+            continue
+        # No value can be guessed for an option that takes any text.
+        is_free_text = not options.complaint(rig.candidate, kind, {name: _NONSENSE})
+        values = [
+            value
+            for value in dict.fromkeys(() if is_free_text else (*_USUAL_VALUES, *words))
+            if not options.complaint(rig.candidate, kind, {name: value})
+            and options.complaint(rig.base, kind, {name: value})
+        ]
+        if values or not _knows(rig.base, kind, name):
+            yield Switch(f"{kind}:{name}", tuple(values), starts_off=True)
+
+
+def _knows(node: Node, kind: str, name: str) -> bool:
+    """Whether it answers otherwise than for a name that is nonsense."""
+    answer, unknown = (options.complaint(node, kind, {n: _NONSENSE}) for n in (name, _NONSENSE))
+    return answer != (unknown or "").replace(_NONSENSE, name)
 
 
 def _given(rig: Rig[Any], kinds: Sequence[str]) -> Iterator[Switch]:
-    given, known = rig.builds.given, _read_settings(rig, rig.candidate)
-    for kind, name in dict.fromkeys(each[:2] for each in given if each[0] in ("", *kinds)):
+    given = [each for each in rig.builds.given if each[0] in ("", *kinds)]
+    for node in (rig.base, rig.candidate):
+        _read_settings(rig, node)
+    for kind, name in dict.fromkeys(each[:2] for each in given):
         values = tuple(each[2] for each in given if each[:2] == (kind, name))
+        # An option may be allowed only beside another.
+        others = {each[1]: each[2] for each in reversed(given) if each[0] == kind}
+        shared = set()
         for value in values:
-            if kind:
-                complaint = options.complaint(rig.candidate, kind, name, value)
-            else:
-                complaint = _complaint(rig.candidate, name, value)
-                complaint = complaint if name in known else "it has no such setting"
-            if complaint:
-                raise UsageError(f"the candidate refuses {name} = {value}: {complaint}")
-        if kind and not all(options.complaint(rig.base, kind, name, value) for value in values):
-            raise UsageError(f"--option is for the candidate's own, but the base takes {name} too")
-        has = not kind and name in _read_settings(rig, rig.base)
-        shared = frozenset(
-            value for value in values if has and not _complaint(rig.base, name, value)
-        )
-        yield Switch(f"{kind}:{name}".removeprefix(":"), values, shared, given=True)
+            candidate, base = (
+                options.complaint(node, kind, others | {name: value})
+                if kind
+                else _refusal_of_setting(rig, node, name, value)
+                for node in (rig.candidate, rig.base)
+            )
+            if candidate:
+                raise UsageError(f"the candidate refuses {name} = {value}: {candidate}")
+            if kind and not base:
+                raise UsageError(f"--option is for the candidate's own: the base takes {name} too")
+            shared |= set() if base else {value}
+        yield Switch(f"{kind}:{name}".removeprefix(":"), values, frozenset(shared), given=True)
+
+
+def _refusal_of_setting(rig: Rig[Any], node: Node, name: str, value: str) -> str | None:
+    return _complaint(node, name, value) if _has(rig, node, name) else "it has no such setting"

@@ -80,3 +80,5 @@ class Outcome:
     base_again: Observation | None = None
     # The changed lines that the candidate ran, by their places in `Builds.lines`.
     reached: frozenset[int] = frozenset()
+    # Those of the scenario's candidate_options that nothing in it could take.
+    unused: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""The SQL that puts one of the candidate's own options on something."""
+"""The SQL that puts the candidate's own options on something."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,35 +9,31 @@ from psycopg import sql
 from flushcheck.fuzz.node import DDL_SESSION, Node, connection_lost
 from flushcheck.fuzz.scenario import AnyScenario, SqlScenario, Statement
 
+Options = Mapping[str, str]
 _TABLES = "SELECT oid::regclass::text FROM pg_class WHERE oid >= 16384 AND relkind = '{}'"
 # For each kind, a query for the objects, and how to alter one.
 _ALTERED = {
-    "publication": (
-        "SELECT quote_ident(pubname) FROM pg_publication",
-        "ALTER PUBLICATION {object} SET ({name} = {value})",
-    ),
-    "table": (_TABLES.format("r"), "ALTER TABLE {object} SET ({name} = {value})"),
-    "foreign-table": (
-        _TABLES.format("f"),
-        "ALTER FOREIGN TABLE {object} OPTIONS (ADD {name} {value})",
-    ),
-    "server": (
-        "SELECT quote_ident(srvname) FROM pg_foreign_server",
-        "ALTER SERVER {object} OPTIONS (ADD {name} {value})",
-    ),
+    "publication": ("SELECT quote_ident(pubname) FROM pg_publication", "PUBLICATION {} SET ({})"),
+    "table": (_TABLES.format("r"), "TABLE {} SET ({})"),
+    "foreign-table": (_TABLES.format("f"), "FOREIGN TABLE {} OPTIONS ({})"),
+    "server": ("SELECT quote_ident(srvname) FROM pg_foreign_server", "SERVER {} OPTIONS ({})"),
 }
-_SERVER = "CREATE SERVER _trial FOREIGN DATA WRAPPER postgres_fdw"
-_WRAPPER = "CREATE EXTENSION IF NOT EXISTS postgres_fdw"
-_EMPTY_COPY = "CREATE TABLE _trial (id int, p int, k int, v text); COPY _trial FROM '/dev/null' "
+_SERVER = (
+    "CREATE EXTENSION IF NOT EXISTS postgres_fdw;"
+    " CREATE SERVER _trial FOREIGN DATA WRAPPER postgres_fdw"
+)
+_COPY = "CREATE TABLE _trial (id int, p int, k int, v text); COPY _trial FROM '/dev/null' ({})"
+# Some of COPY's options are allowed only beside another.
+_BESIDE = ("{}", "FORMAT csv, {}", "FORMAT binary, {}", "ON_ERROR ignore, {}")
 _TRIALS = {
-    "subscription": "CREATE SUBSCRIPTION _trial CONNECTION '' PUBLICATION _trial"
-    " WITH (connect = false, {name} = {value})",
-    "publication": "CREATE PUBLICATION _trial WITH ({name} = {value})",
-    "table": "CREATE TABLE _trial () WITH ({name} = {value})",
-    "copy": _EMPTY_COPY + "({name} {value})",
-    "foreign-table": f"{_WRAPPER}; {_SERVER}; CREATE FOREIGN TABLE _trial () SERVER _trial"
-    " OPTIONS ({name} {value})",
-    "server": f"{_WRAPPER}; {_SERVER} OPTIONS ({{name}} {{value}})",
+    "subscription": [
+        "CREATE SUBSCRIPTION _trial CONNECTION '' PUBLICATION _trial WITH (connect = false, {})"
+    ],
+    "publication": ["CREATE PUBLICATION _trial WITH ({})"],
+    "table": ["CREATE TABLE _trial () WITH ({})"],
+    "copy": [_COPY.format(options) for options in _BESIDE],
+    "foreign-table": [_SERVER + "; CREATE FOREIGN TABLE _trial () SERVER _trial OPTIONS ({})"],
+    "server": [_SERVER + " OPTIONS ({})"],
 }
 _COPY_OPTIONS = re.compile(
     r"(?is)(COPY\b.*?\bFROM\s+STDIN)(?:\s+(?:WITH\s+)?\((.*?)\))?(\s+WHERE\b.*)?"
@@ -47,9 +43,12 @@ _BAD_FILE = "22P04"
 _DUPLICATE_OPTION = "42710"
 
 
-def _spelled(template: str, name: str, value: str, **more: str) -> str:
-    identifier = sql.Identifier(*name.split(".")).as_string()
-    return template.format(name=identifier, value=sql.quote(value), **more)
+def _listed(kind: str, options: Options) -> str:
+    joint = " = " if kind in ("subscription", "publication", "table") else " "
+    return ", ".join(
+        sql.Identifier(*name.split(".")).as_string() + joint + sql.quote(value)
+        for name, value in options.items()
+    )
 
 
 def _refusal(node: Node, statements: str) -> psycopg.Error | None:
@@ -65,14 +64,18 @@ def _refusal(node: Node, statements: str) -> psycopg.Error | None:
     return None
 
 
-def complaint(node: Node, kind: str, name: str, value: str) -> str | None:
-    """Why the server does not take the option, if it doesn't."""
-    error = _refusal(node, _spelled(_TRIALS[kind], name, value))
-    return (error.diag.message_primary or str(error)) if error else None
+def complaint(node: Node, kind: str, options: Options) -> str | None:
+    """Why the server does not take these options together, if it doesn't."""
+    said = []
+    for trial in _TRIALS[kind]:
+        if not (error := _refusal(node, trial.format(_listed(kind, options)))):
+            return None
+        said.append(error.diag.message_primary or str(error))
+    return said[0]
 
 
 def put_on_objects(node: Node, scenario: AnyScenario) -> None:
-    """After the set-up. An object that has a value for the option keeps it."""
+    """After the set-up. An object that already has one of the options stays as it is."""
     for statement in list(_alterations(node, scenario)):
         error = _refusal(node, statement)
         if not (error and error.sqlstate == _DUPLICATE_OPTION):
@@ -81,9 +84,9 @@ def put_on_objects(node: Node, scenario: AnyScenario) -> None:
 
 def _alterations(node: Node, scenario: AnyScenario) -> Iterator[str]:
     for kind, (objects, template) in _ALTERED.items():
-        for name, value in node.own_options(scenario, kind).items():
+        if options := node.own_options(scenario, kind):
             for (found,) in node.cluster.rows(objects):
-                yield _spelled(template, name, value, object=found)
+                yield "ALTER " + template.format(found, _listed(kind, options))
 
 
 def with_copy_options(node: Node, scenario: SqlScenario) -> tuple[Statement, ...]:
@@ -92,11 +95,13 @@ def with_copy_options(node: Node, scenario: SqlScenario) -> tuple[Statement, ...
     return tuple(step.model_copy(update={"sql": _copy_with(node, step.sql, own)}) for step in steps)
 
 
-def _copy_with(node: Node, statement: str, options: Mapping[str, str]) -> str:
-    """The statement with each of the options that the server allows beside its own."""
-    for name, value in options.items():
+def _copy_with(node: Node, statement: str, options: Options) -> str:
+    """With all of the options, or else with each that the server allows beside its own."""
+    for chosen in filter(None, [options, *({name: options[name]} for name in options)]):
         if copy := _COPY_OPTIONS.fullmatch(statement):
-            listed = ", ".join(filter(None, [copy[2], _spelled("{name} {value}", name, value)]))
-            if not _refusal(node, f"{_EMPTY_COPY}({listed})"):
+            listed = ", ".join(filter(None, [copy[2], _listed("copy", chosen)]))
+            if not _refusal(node, _COPY.format(listed)):
                 statement = f"{copy[1]} ({listed}){copy[3] or ''}"
+                if chosen == options:
+                    break
     return statement

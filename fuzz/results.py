@@ -79,7 +79,9 @@ class Results:
         if outcome.base.received_changes:
             self.reached |= outcome.reached
             own = {**scenario.candidate_settings, **scenario.candidate_options}
-            self.flipped |= {(name, str(value)) for name, value in own.items()}
+            self.flipped |= {
+                (name, str(value)) for name, value in own.items() if name not in outcome.unused
+            }
 
     def note(
         self, blame: Blame, summary: str, scenario: AnyScenario, outcome: Outcome | None

@@ -43,6 +43,7 @@ def rigs():
 def test_new_and_redefined_settings_and_options_are_found(rigs):
     found = {each.name: each for path in ("apply", "fdw") for each in rigs.of(path)[1].switches}
     off = {"lean_output", "lean_folder", "subscription:lean", "copy:lean", "foreign-table:lean"}
+    off |= {"lean_secretly"}
     assert {name for name in found if found[name].starts_off} == {*off, "wal_compression"}
     assert found.keys() == {*off, "wal_compression", "lean_rows"}
     assert found["lean_output"].values == ("on",)
@@ -61,6 +62,15 @@ def test_fuzzing_turns_an_option_on_and_the_finding_keeps_only_that(rigs):
     assert finding.scenario.candidate_options == {"copy:lean": "true"}
     assert finding.scenario.candidate_settings == {}
     assert any("header_line" in rigs.builds.lines[place].text for place in results.reached)
+
+
+def test_a_copy_option_is_on_only_where_the_statement_allows_it(rigs):
+    def outcome(options):
+        step = {"sql": f"COPY t FROM STDIN {options}", "input": "SELECT 1"}
+        fields = {"setup": [TABLE], "workload": [step], "candidate_options": {"copy:quote": "1"}}
+        return rigs.of("copy")[0].run(CopyScenario(format_version=1, **fields))
+
+    assert (outcome("").unused, outcome("(FORMAT csv)").unused) == ({"copy:quote"}, set())
 
 
 def test_a_setting_acts_on_a_publisher_and_on_a_reader_of_wal(rigs):
@@ -111,12 +121,14 @@ def test_options_are_put_on_the_candidates_objects_alone(rigs):
         (("", "lean_fodler", "x"), "no such setting"),
         (("", "lean_output", "maybe"), "requires a Boolean"),
         (("copy", "laen", "on"), "not recognized"),
+        (("", "lean.unread", "x"), "no such setting"),
         (("copy", "header", "on"), "the base takes header too"),
     ],
 )
 def test_a_wrong_setting_or_option_is_refused(rigs, monkeypatch, given, complaint):
     rig, _ = rigs.of("copy")
-    monkeypatch.setattr(rig, "builds", replace(rig.builds, given=(given,), changed_files=()))
+    monkeypatch.setattr(rig, "builds", replace(rig.builds, given=(given,)))
+    monkeypatch.setattr("flushcheck.fuzz.discovery._settings", lambda _: ())
     with pytest.raises(UsageError, match=complaint):
         discover(rig, ["copy"])
 

@@ -51,7 +51,7 @@ class BehaviourRun:
         self.results.behaviours += 1
         differs = suspect(scenario, outcome)
         if differs:
-            self.results.reasons_met |= set(filter(staged.behaviour.steps, FLUSHES))
+            self.results.reasons_met |= {each for each in FLUSHES if staged.behaviour.steps(each)}
         trace = None if differs else traces.record(staged, self.testbed.candidate)
         if finding := judge(self.testbed, self.results, scenario, outcome):
             # Kept now, in case the run is interrupted.

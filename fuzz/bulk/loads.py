@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from flushcheck.fuzz.bulk.statement import BulkStatement
 from flushcheck.fuzz.bulk.target import FORBIDDEN, UNREFERENCED, Target
+from flushcheck.fuzz.scenario import Statement
 
 _VIEW = "CREATE VIEW positive AS SELECT * FROM t WHERE id > 0 WITH CHECK OPTION"
 # TRUNCATE refuses a table with checks pending.
@@ -117,30 +117,28 @@ class Plan:
         return [*self.target.setup(sum(load.count for load, _ in self.loads)), *view]
 
     @property
-    def workload(self) -> list[BulkStatement]:
+    def workload(self) -> list[Statement]:
         steps, ways = list(self._statements()), {load.way for load, _ in self.loads}
         undoes = any(load.rolled_back for load, _ in self.loads)
         if self.in_transaction or undoes or Way.FROZEN in ways:
-            return [BulkStatement(sql="BEGIN"), *steps, BulkStatement(sql="COMMIT")]
+            return [Statement(sql="BEGIN"), *steps, Statement(sql="COMMIT")]
         return steps
 
-    def _statements(self) -> Iterator[BulkStatement]:
+    def _statements(self) -> Iterator[Statement]:
         loads = iter(self.loads)
         for step in self.steps:
             if isinstance(step, Move):
                 leaves = len(self.target.leaves)
                 update = f"UPDATE t SET p = abs(id) / {leaves} % {leaves} WHERE p = {step.leaf}"
-                yield BulkStatement(
-                    sql=update + " RETURNING tableoid::regclass, id" * step.returning
-                )
+                yield Statement(sql=update + " RETURNING tableoid::regclass, id" * step.returning)
                 continue
             query = self._query(*next(loads))
             before = ["SAVEPOINT s"] * step.rolled_back + _EMPTYING * (step.way is Way.FROZEN)
-            yield from (BulkStatement(sql=text) for text in before)
+            yield from (Statement(sql=text) for text in before)
             given = {"input": query} if step.way.is_copy else {}
-            yield BulkStatement.model_validate({"sql": step.way.format(rows=query), **given})
+            yield Statement.model_validate({"sql": step.way.format(rows=query), **given})
             if step.rolled_back:
-                yield BulkStatement(sql="ROLLBACK TO s")
+                yield Statement(sql="ROLLBACK TO s")
 
     def _query(self, load: Load, rows: list[Row]) -> str:
         odd = [(row, sound) for row in rows if row != (sound := self._sound(load, row.id))]

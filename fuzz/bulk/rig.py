@@ -10,7 +10,6 @@ from typing import ClassVar, TypeVar
 
 from flushcheck.fuzz.bulk import contract
 from flushcheck.fuzz.bulk.running import Client
-from flushcheck.fuzz.bulk.statement import BulkStatement
 from flushcheck.fuzz.bulk.visibility import wrong_bits
 from flushcheck.fuzz.logged import Excuse, masked, unexcused
 from flushcheck.fuzz.observation import Observation, Outcome
@@ -51,7 +50,6 @@ class BulkScenario(SqlScenario):
         "a savepoint": r"SAVEPOINT",
     }
 
-    workload: tuple[BulkStatement, ...]
     # False for a scenario that depends on what the contract leaves open.
     row_by_row: bool = True
 
@@ -61,6 +59,8 @@ S = TypeVar("S", bound=BulkScenario)
 
 class BulkRig(SqlRig[S]):
     extensions: ClassVar[tuple[str, ...]] = ("pageinspect",)
+    # As the candidate, which goes last, was given it.
+    _last_workload: tuple[Statement, ...] = ()
 
     def unbatch(self, server: Server, workload: tuple[Statement, ...]) -> tuple[Statement, ...]:
         """After the set-up: see to it that the workload that is returned goes row by row."""
@@ -89,7 +89,11 @@ class BulkRig(SqlRig[S]):
             outcome = replace(outcome, base=replace(base, tally=Counter()))
         keeps_contract = ROW_BY_ROW in candidate.downstream and not candidate.breach
         accepted = contract.freedoms(base, candidate) if keeps_contract else ()
-        return replace(outcome, accepted=tuple(accepted))
+        text = "\n".join(step.sql for step in self._last_workload)
+        unused = (
+            f"copy:{name}" for name in scenario.options_for("copy") if f'"{name}"' not in text
+        )
+        return replace(outcome, accepted=tuple(accepted), unused=frozenset(unused))
 
     def _observe(self, scenario: S, server: Server) -> Observation:
         batched = self._load(scenario, server, singly=False)
@@ -112,6 +116,7 @@ class BulkRig(SqlRig[S]):
             server.reset(self.backtrace)
             server.set_up(scenario)
             written = with_copy_options(server, scenario)
+            self._last_workload = written
             workload = self.unbatch(server, written) if singly else written
         start, xid = self.position(server), next_xid(server)
         seen = Client(server).run(workload)

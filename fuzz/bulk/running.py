@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import psycopg
 from psycopg.errors import Diagnostic
 
+from flushcheck.fuzz.bulk.input import copy_out
 from flushcheck.fuzz.compare import row_text
 from flushcheck.fuzz.node import Node, StatementError, connection_lost
 from flushcheck.fuzz.observation import Observation, Row
@@ -103,7 +104,7 @@ class Client:
 
     def _input(self, name: str, step: Statement) -> bytes:
         try:
-            with self.server.cluster.session().cursor().copy(step.copy_out.encode()) as copy:
+            with self.server.cluster.session().cursor().copy(copy_out(step).encode()) as copy:
                 return b"".join(copy)
         except psycopg.Error as error:
             if connection_lost(error) or self.server.is_candidate:

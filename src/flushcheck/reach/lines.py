@@ -64,7 +64,7 @@ def change(edits: Edits, probes: Probes) -> Change:
     new_code = [(hunk.file, edits.parsed(hunk.file).code(hunk.added)) for hunk in edits.hunks]
     added = " ".join(code for _, code in new_code)
     whole = " ".join(edits.parsed(file).text for file in {hunk.file for hunk in edits.hunks})
-    words = re.findall(r'"([a-z]\w*)"', added) + re.findall(r'defname, "(\w+)"', whole)
+    words = re.findall(r'"([a-z][\w.]*)"', added) + re.findall(r'defname, "(\w+)"', whole)
     return Change(
         tuple(sorted(set(lines), key=lambda line: (line.file, line.number, line.text))),
         edits.changes_the_server,

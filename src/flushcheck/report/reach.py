@@ -41,13 +41,14 @@ def missed_text(reach: Reach | None) -> str:
         return ""
     rows = []
     for place in reach_json(reach)["missed"]:
-        file, function, lines = place["file"], place["function"], place["lines"]
+        file, lines = place["file"], place["lines"]
+        within = place["function"] and f", in {place['function']}"
         if len(reach.missed) > _SHOWN_LINES:
-            rows.append(f"  {file}, in {function}: {_runs([each['line'] for each in lines])}")
+            rows.append(f"  {file}{within}: {_runs([each['line'] for each in lines])}")
             continue
         for each in lines:
             note = f"  ({each['note']})" if each["note"] else ""
-            rows.append(f"  {file}:{each['line']}, in {function}: {each['text']}{note}")
+            rows.append(f"  {file}:{each['line']}{within}: {each['text']}{note}")
     return "\n".join(["Changed lines that no compared case ran:", *rows])
 
 

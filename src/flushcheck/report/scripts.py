@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from psycopg import sql
 
-from flushcheck.fuzz.bulk.statement import BulkStatement
+from flushcheck.fuzz.bulk.input import copy_out
 from flushcheck.fuzz.replication import (
     ENABLE,
     SET_STREAMING,
@@ -16,7 +16,7 @@ from flushcheck.fuzz.replication import (
     needs_barrier,
     subscriber_settings,
 )
-from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Step
+from flushcheck.fuzz.scenario import AnyScenario, Scenario, Settings, SqlScenario, Statement, Step
 
 _PLACEHOLDER = "PUBLISHER"
 _INPUT_FILE = "flushcheck-input.tmp"
@@ -56,17 +56,14 @@ def _single_script(scenario: SqlScenario) -> str:
         if step.session != session:
             session = step.session
             lines.append(f"-- In session {session}:")
-        if isinstance(step, BulkStatement) and step.input:
-            lines += _with_input(step)
-        else:
-            lines.append(_terminated(step.sql))
+        lines += _with_input(step) if step.input else [_terminated(step.sql)]
     return "\n".join(lines) + "\n"
 
 
-def _with_input(step: BulkStatement) -> list[str]:
+def _with_input(step: Statement) -> list[str]:
     one_line = " ".join(step.sql.splitlines())
     reading = re.sub(r"(?i)^COPY(.*?)\bSTDIN\b", rf"\\copy\1'{_INPUT_FILE}'", one_line)
-    return [f"{step.copy_out} \\g {_INPUT_FILE}", reading]
+    return [f"{copy_out(step)} \\g {_INPUT_FILE}", reading]
 
 
 def publisher_script(scenario: Scenario) -> str:
