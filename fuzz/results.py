@@ -65,6 +65,8 @@ class Results:
     # Changed lines that ran in a case that was compared, and those that ran at any time.
     reached: set[int] = field(default_factory=set)
     ran: set[int] = field(default_factory=set)
+    # Compared runs, by whether they ran any changed line.
+    on_target: Counter[bool] = field(default_factory=Counter)
     # The candidate's own settings and options in compared cases, each with its value.
     flipped: set[tuple[str, str]] = field(default_factory=set)
     # Those of a stored scenario's own that the candidate does not have.
@@ -78,6 +80,7 @@ class Results:
         self.ran |= ran
         if outcome.base.received_changes:
             self.reached |= outcome.reached
+            self.on_target[bool(outcome.reached)] += 1
             own = {**scenario.candidate_settings, **scenario.candidate_options}
             self.flipped |= {
                 (name, str(value)) for name, value in own.items() if name not in outcome.unused
@@ -134,6 +137,7 @@ class Results:
         self.reasons_met |= other.reasons_met
         self.reached |= other.reached
         self.ran |= other.ran
+        self.on_target += other.on_target
         self.flipped |= other.flipped
         for key, problem in other.problems.items():
             self.problems.setdefault(key, replace(problem, count=0)).count += problem.count

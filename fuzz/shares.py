@@ -54,16 +54,20 @@ class Shares:
         reached = set[int]().union(*(results.reached for results in self.results.values()))
         wanted = (n for n, line in enumerate(self.lines) if line.probes and not line.cannot_run)
         unreached = Counter(self.lines[place].file for place in wanted if place not in reached)
-        at_home = {
-            name: {*paths.named(name).owned([*unreached]), *(self.lines[n].file for n in r.reached)}
-            for name, r in self.results.items()
-        }
-        nobodys = unreached.keys() - set[str]().union(*at_home.values())
-        weights = {
-            name: sum(unreached[file] for file in at_home[name] | nobodys)
-            + _WEIGHT_ONCE_REACHED * len(results.reached)
+        owned = {name: set(paths.named(name).owned([*unreached])) for name in self.results}
+        visited = {
+            name: {self.lines[place].file for place in results.reached}
             for name, results in self.results.items()
         }
+        nobodys = unreached.keys() - set[str]().union(*owned.values(), *visited.values())
+        weights = {}
+        for name, results in self.results.items():
+            in_passing = sum(unreached[file] for file in visited[name] - owned[name])
+            again = _WEIGHT_ONCE_REACHED * len(results.reached)
+            # A path that meets the patch in few of its cases would spend its time elsewhere.
+            aim = results.on_target[True] / max(results.on_target.total(), 1)
+            own = sum(unreached[file] for file in owned[name] | nobodys)
+            weights[name] = own + aim * (in_passing + again)
         least = _SCOUTING_SHARE * sum(weights.values()) or 1
         total = sum(max(weight, least) for weight in weights.values())
         return {name: max(weight, least) / total for name, weight in weights.items()}

@@ -211,13 +211,14 @@ WORKER, DECODE = (f"src/backend/replication/logical/{name}.c" for name in ("work
 NOBODYS = "src/backend/access/transam/xact.c"
 
 
-def time_shared(lines, runs, seconds=120):
+def time_shared(lines, runs, seconds=120, rare=None):
     """`runs` has the lines that each path reaches in its first turn."""
     results = {name: Results() for name in ("apply", "copy", "decode")}
     shares = Shares(results, lines, seconds)
     while turn := shares.next_turn():
         results[turn.path].fuzzing_seconds += turn.seconds
         results[turn.path].reached |= runs.get(turn.path, set())
+        results[turn.path].on_target.update([turn.path in runs] + [False] * 9 * (turn.path == rare))
     return {name: each.fuzzing_seconds for name, each in results.items()}
 
 
@@ -226,6 +227,8 @@ def test_time_goes_to_what_is_still_unreached():
     assert spent["decode"] > 3 * spent["apply"] > 9 * spent["copy"] > 0
     spent = time_shared(lines_in(NOBODYS, NOBODYS), {"copy": {0}})
     assert spent["copy"] > 100
+    spent = time_shared(lines_in(NOBODYS), {"copy": {0}, "apply": {0}}, rare="apply")
+    assert spent["copy"] > 5 * spent["apply"]
 
 
 @given(st.lists(st.sampled_from([WORKER, DECODE, NOBODYS]), max_size=6), st.floats(0.1, 600))

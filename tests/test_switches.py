@@ -18,13 +18,15 @@ from flushcheck.fuzz.paths.fdw import FdwScenario
 from flushcheck.fuzz.replay import Stored
 from flushcheck.fuzz.results import Results, Verdict
 from flushcheck.fuzz.rigs import Rigs
-from flushcheck.fuzz.scenario import Scenario, load
+from flushcheck.fuzz.scenario import Scenario
 from flushcheck.fuzz.search import Search
 from flushcheck.fuzz.swarm import Swarm
 from flushcheck.fuzz.switches import Switch, drawn, flipped
 from flushcheck.postgres import subject
+from flushcheck.since import read_since
 
 PATCH = Path(__file__).parent / "subjects/hides-behind-switches.patch"
+WRITTEN_BY_0_2_0 = Path(__file__).parent / "written-by-0.2.0"
 TABLE = "CREATE TABLE t (id int)"
 APPLY = Scenario(
     format_version=1,
@@ -158,7 +160,10 @@ def test_each_value_is_drawn_and_a_given_one_always(seed):
     assert places == {("1", None), (None, "2")}
 
 
-def test_a_file_that_asks_for_switched_on_still_opens(tmp_path):
-    text = 'format_version = 1\npath = "decode"\nworkload = ["SELECT"]\nswitched_on = true\n'
-    (tmp_path / "old.toml").write_text(text)
-    assert load(tmp_path / "old.toml") == DecodeScenario(format_version=1, workload=["SELECT"])
+def test_reports_of_the_last_release_open_and_switched_on_still_shows_its_finding(rigs):
+    apply, decode = (read_since(WRITTEN_BY_0_2_0 / name, "assert") for name in ("apply", "decode"))
+    assert [len(each.stored.scenario.workload) > 0 for each in apply.findings] == [True] * 4
+    (earlier,) = decode.findings
+    assert "switched_on = true" in earlier.stored.path.read_text()
+    earlier.replay(rigs, Results())
+    assert earlier.status == "still there"
