@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from flushcheck.fuzz.replay import regressions_folder
+from flushcheck.postgres import subject
+from flushcheck.postgres.build import PROFILES
 from flushcheck.postgres.download import release_tarball
 from flushcheck.postgres.waiting import wait_until
 
@@ -83,9 +85,11 @@ def test_kill_9_leaves_no_server_and_no_data(checking):
     assert wait_until(lambda: not any(Path(data).parent.exists() for data in servers.values()), 60)
 
 
-def test_version_17_is_clean_against_itself(flushcheck, tmp_path):
-    source = release_tarball(17)
-    done = flushcheck("check", "--no-patch", "--source", source, "--seconds=15", "--seed=1")
+def test_version_17_is_clean_against_itself(flushcheck, tmp_path, monkeypatch):
+    # That takes half as long to compile.
+    monkeypatch.setitem(PROFILES, "unoptimised", ("--enable-cassert", "CFLAGS=-O0"))
+    prefix = subject.unpatched(release_tarball(17), print).builds("unoptimised", print).base
+    done = flushcheck("check", "--no-patch", "--base-prefix", prefix, "--seconds=10", "--seed=1")
     assert done.returncode == 0, done.stdout
     assert "batch" not in done.stdout.lower()
     written = report(tmp_path)

@@ -120,7 +120,9 @@ def _method(swarm: Swarm) -> str | None:
 
 def copy_plans(swarm: Swarm, libraries: Collection[str]) -> SearchStrategy[Plan]:
     """Rounds take turns at each of COPY's limits: on rows, on bytes and on buffers."""
-    limit = swarm.deal("limit", ["none", "none", "none", "bytes", "bytes", "rows", "buffers"])
+    limit = swarm.deal(
+        "limit", ["none", "none", "none", "bytes", "bytes", "rows", "rows", "buffers"]
+    )
     method = "LIST" if limit == "buffers" else _method(swarm)
     small = limit in ("none", "bytes")
     traits = (
@@ -134,10 +136,15 @@ def copy_plans(swarm: Swarm, libraries: Collection[str]) -> SearchStrategy[Plan]
     counts, widths = {
         "none": (_FEW, [0, 0, 100, 3000]),
         "bytes": (_FEW, [0, 3000, 9000, 20_000]),
-        "rows": (_FEW | _near(_LIMITS.max_rows), [0]),
+        "rows": (_near(_LIMITS.max_rows), [0]),
         "buffers": (st.integers(40, 300), [0, 600, 1500]),
     }[limit]
-    plans = _plans(targets, _loads(swarm, ways, counts, widths), 3 if small else 2)
+    loads = _loads(swarm, ways, counts, widths)
+    if limit == "rows":
+        # The limit is on all buffers together, so it takes sorted input to fill one.
+        loads |= st.builds(replace, loads, stay=st.just(5 * _LIMITS.max_rows))
+        loads |= _loads(swarm, ways, _FEW, widths)
+    plans = _plans(targets, loads, 3 if small else 2)
     methods = [name for name in ("lz4", "zstd") if name in libraries and swarm.adds(0.12)]
     compression = st.sampled_from(methods) if methods else st.none()
     return st.builds(replace, plans, wal_compression=compression)
