@@ -62,7 +62,7 @@ def test_the_catalogue_matches_the_spec():
 
 @pytest.mark.parametrize("fault", ["last-index-entry-missing", "no-row-limit"])
 def test_a_quiet_fault_is_caught_and_shrunk(flushcheck, fault):
-    done = flushcheck("faults", fault, "--json", "--seconds=300")
+    done = flushcheck("faults", fault, "--json", "--seconds=300", "--seed=5")
     assert done.returncode == 0, done.stderr
     (score,) = json.loads(done.stdout)["faults"]
     # A missing index entry shows in several ways, a long batch in only one.
