@@ -144,7 +144,7 @@ def test_each_kind_of_change_is_reached_or_missed(toy_source, tmp_path):
         ("twice", "return -1;", ""),
         ("UNUSED", "#define UNUSED 2", ""),
         ("work", 'printf("%d", UNUSED);', ""),
-        ("work", 'deleted: puts ( "rare" ) ;', ""),
+        ("work", 'deleted: puts("rare");', ""),
         ("work", "break;", ""),
         ("work", 'puts("elsewhere");', "not comp"),
         ("main", 'puts("starting up");', "ran only"),

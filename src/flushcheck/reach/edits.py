@@ -30,7 +30,9 @@ class Hunk:
     file: str
     # Lines of the new file. If there are none, it starts at the line that follows the hunk.
     added: range
+    # Lines of the old file, without comments and then as they were written.
     removed: str
+    removed_as_written: str
 
 
 @dataclass
@@ -132,4 +134,5 @@ def hunks(file: str, old: CFile, new: CFile) -> Iterator[Hunk]:
         else:
             following = new_numbers[start] if start < len(new_numbers) else len(new.tokens)
             added = range(following, following)
-        yield Hunk(file, added, old.code(range(gone[0], gone[-1] + 1)) if gone else "")
+        removed = " ".join(token for number in gone for token in old.tokens[number])
+        yield Hunk(file, added, removed, " ".join(old.lines[number].strip() for number in gone))

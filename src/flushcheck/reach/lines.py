@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
+from textwrap import shorten
 
 from flushcheck.postgres.probes import Probe, Probes
 from flushcheck.reach.c_file import CFile
@@ -98,7 +99,8 @@ class Placed:
         number, added = hunk.added.start, self.source.code(hunk.added)
         acts = (hunk.removed and added) or _DOES_SOMETHING.search(hunk.removed) or "case " in added
         if acts and not lines and number in (body := self._body(number))[1:]:
-            text = self.source.lines[number].strip() if added else f"deleted: {hunk.removed[:200]}"
+            deleted = f"deleted: {shorten(hunk.removed_as_written, 200)}"
+            text = self.source.lines[number].strip() if added else deleted
             near = self._neighbours(hunk.added, body)
             found = next(filter(None, map(self.probes, near)), _NO_PROBES)
             yield Line(self.name, number, self._function(number), text, found)
