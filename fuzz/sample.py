@@ -19,6 +19,7 @@ from flushcheck.fuzz.switches import Flips, drawn, flipped
 # Says how the base's outcome contradicts a model, if it does.
 Oracle = Callable[[Observation], str | None]
 _CASES_PER_ROUND = 6
+_CASES_AT_A_LIMITS_END = 2
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,13 @@ class Sample:
 def with_switches(samples: Iterator[Sample], abilities: Abilities, seed: int) -> Iterator[Sample]:
     """Switches stay as they are for a round, as a change may cost a restart."""
     turns = drawn(abilities.switches, Swarm(seed))
+    limits = {limit.name for limit in abilities.limits}
     for _, one_round in groupby(samples, key=lambda sample: sample.parts[0].strategy):
         flips = next(turns)
-        yield from (sample.flip(flips) for sample in one_round)
+        # At its low end a limit stops all batching, which would waste a whole round.
+        lasting = tuple(flip for flip in flips if flip[0].name not in limits or flip[0].is_wanted)
+        for number, sample in enumerate(one_round):
+            yield sample.flip(flips if number < _CASES_AT_A_LIMITS_END else lasting)
 
 
 @dataclass(frozen=True)

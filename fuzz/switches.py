@@ -26,6 +26,10 @@ class Switch:
     # The user has asked for its values, so every case has one.
     given: bool = False
 
+    @property
+    def is_wanted(self) -> bool:
+        return self.starts_off or self.given
+
     def was_on(self, flipped: Collection[tuple[str, str]]) -> bool:
         on = (name == self.name and value.lower() not in OFF for name, value in flipped)
         return not self.starts_off or any(on)
@@ -35,7 +39,7 @@ Flips = tuple[tuple[Switch, str], ...]
 
 
 def all_on(switches: Sequence[Switch]) -> Flips:
-    wanted = (each for each in switches if each.values and (each.starts_off or each.given))
+    wanted = (each for each in switches if each.values and each.is_wanted)
     return tuple((switch, switch.values[0]) for switch in wanted)
 
 
