@@ -21,6 +21,7 @@ from flushcheck.fuzz.scenario import Scenario
 from flushcheck.postgres.subject import Builds
 from flushcheck.reach.lines import Change
 from flushcheck.report import files, folder
+from flushcheck.report.page import write_page
 from flushcheck.report.run import Run
 from flushcheck.since import read_since
 
@@ -105,10 +106,13 @@ def test_the_mail_leaves_a_literal_as_it_is(tmp_path):
 
 
 @pytest.mark.parametrize(("batching_files", "spoken"), [((), False), ((WORKER,), True)])
-def test_batches_are_spoken_of_only_for_a_patch_that_has_them(batching_files, spoken):
+def test_batches_are_spoken_of_only_for_a_patch_that_has_them(tmp_path, batching_files, spoken):
     run = finished_run(change=Change(batching_files=batching_files))
     run.results.flush_reasons["FlushEarly"] = 0
     assert ("NEVER BATCHED" in run.verdict_text) == ("FlushEarly" in run.verdict_text) == spoken
+    run.results.batches["copy"] = 5
+    files.write(tmp_path, run)
+    assert ("Batches written" in write_page(tmp_path, []).read_text()) == spoken
 
 
 def test_a_reason_to_flush_that_ended_in_a_finding_was_reached():

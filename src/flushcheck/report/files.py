@@ -87,6 +87,7 @@ def write(out: Path, run: Run) -> dict[str, Any]:
         "regressions": results.regressions,
         "seconds": round(results.fuzzing_seconds, 1),
         "shrinking_seconds": round(results.shrinking_seconds, 1),
+        "patch_batches": batches,
         "batches": results.batches.total(),
         "batches_by_delivery": dict(+results.batches),
         "compared": dict(results.tally),
