@@ -106,6 +106,7 @@ class Results:
         compared = self.cases + self.regressions + self.behaviours
         reasons = {
             "no case was compared": compared == 0 and not self.unearned,
+            "no generated case was compared": self.fuzzing_seconds > 0 and self.cases == 0,
             "the testbed itself is at fault": self._count(Blame.TESTBED) > 0,
             "a difference was seen, but did not repeat": self._count(Blame.UNCONFIRMED) > 0,
             "the base failed too often": self._count(Blame.BASE) > _TOLERATED_SHARE * compared,

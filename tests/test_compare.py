@@ -177,3 +177,8 @@ def test_no_difference_takes_having_looked(cases, blame, verdict):
     if blame:
         results.note(blame, "", scenario(), None)
     assert results.verdict is verdict
+
+
+def test_stored_scenarios_do_not_make_up_for_fuzzing_that_compared_nothing():
+    assert Results(regressions=10).verdict is Verdict.NO_DIFFERENCE
+    assert Results(regressions=10, fuzzing_seconds=120).doubt == "no generated case was compared"
